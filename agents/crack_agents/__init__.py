@@ -1,0 +1,30 @@
+"""What learns and measures on the gym-crack environments."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crack_agents.agent import Agent, load
+    from crack_agents.evaluation import evaluate
+    from crack_agents.securecoder.algorithm import SecureCoder
+    from crack_agents.securecoder.policies import BetaCnnPolicy, BetaMlpPolicy
+    from crack_agents.training import train
+
+__all__ = ["Agent", "BetaCnnPolicy", "BetaMlpPolicy", "SecureCoder", "evaluate", "load", "train"]
+
+# Imported on first use, so that the command line starts without torch.
+_HOMES = {
+    "Agent": "agent",
+    "load": "agent",
+    "evaluate": "evaluation",
+    "SecureCoder": "securecoder.algorithm",
+    "BetaCnnPolicy": "securecoder.policies",
+    "BetaMlpPolicy": "securecoder.policies",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{__name__}.{_HOMES[name]}:{name}")

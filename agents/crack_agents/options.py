@@ -1,0 +1,97 @@
+"""The settings of each command. They load no torch, so that `--help` is quick."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from crack_agents.recipes import Algo, Preset
+from gym_crack.settings import Checked, choice, integer, number
+
+MAX_SEED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Training(Checked):
+    algo: Algo = "securecoder"
+    """SecureCoder, or Stable-Baselines3's PPO or SAC."""
+    preset: Preset = "tuned"
+    """`paper` is Table I; `stock` is the algorithm's own defaults on one env."""
+    steps: int | None = None
+    """Env steps to train for. None takes the preset's."""
+    n_envs: int | None = None
+    """None takes the preset's."""
+    cnn: bool = True
+    """SecureCoder's convolution layers, where the preset has them."""
+    replay: bool = True
+    """SecureCoder's prioritized replay, where the preset has it."""
+    hyperparameters: dict[str, Any] = field(default_factory=dict)
+    """Keywords of the algorithm, such as `learning_rate=3e-4 gamma=0`."""
+    episodes: int = 500
+    """Unseen episodes in the final evaluation."""
+    compare: bool = True
+    """Score the baselines too."""
+
+    def __post_init__(self) -> None:
+        self._check(choice, "algo", get_args(Algo))
+        self._check(choice, "preset", get_args(Preset))
+        self._check(integer, "episodes", 2)
+        for name in ("steps", "n_envs"):
+            if getattr(self, name) is not None:
+                self._check(integer, name, 1)
+
+
+@dataclass(frozen=True)
+class VictimRecipe(Checked):
+    steps: int = 45_000
+    """Gradient steps."""
+    batch_size: int = 512
+    """Symbols in a step."""
+    dataset_symbols: int | None = None
+    """Go over this many fixed symbols and channels again and again. None draws fresh ones."""
+    channel_reuse: int = 4
+    """Steps for which fresh channels are kept, with new messages and noise; drawing them is a third of a step."""
+    loss: Literal["cross-entropy", "binary-cross-entropy"] = "cross-entropy"
+    train_snr_db: float = 6.0
+    surface_noise: float = 1.1
+    """Noise on what the surfaces' networks see in training, relative to its RMS. It makes the side channel
+    unreliable, so that the decoder learns to listen."""
+    learning_rate: float = 3e-3
+    anneal: bool = True
+    """Warm the learning rate up, hold it, and lower it to zero over the second half."""
+    weight_decay: float = 0.01
+    adversarial_psr_db: float | None = None
+    """Adversarial training: half of each batch meets universal perturbations of this budget, learned alongside."""
+    test_symbols: int = 2_000_000
+    """Symbols behind the reported error rate; the erased and probe rates take fewer."""
+
+    def __post_init__(self) -> None:
+        self._check(integer, "steps channel_reuse test_symbols", 1)
+        self._check(integer, "batch_size", 32, 2**16)
+        if self.dataset_symbols is not None:
+            self._check(integer, "dataset_symbols", self.batch_size)
+        self._check(choice, "loss", ("cross-entropy", "binary-cross-entropy"))
+        self._check(number, "train_snr_db", -100, 100)
+        self._check(number, "surface_noise learning_rate weight_decay", 0, 100)
+        if self.adversarial_psr_db is not None:
+            self._check(number, "adversarial_psr_db", -100, 100)
+
+
+# 100,000 symbols for 1000 epochs, with Adam at 0.001. The paper gives no batch size.
+PAPER_VICTIM = VictimRecipe(
+    steps=200_000,
+    batch_size=500,
+    dataset_symbols=100_000,
+    channel_reuse=1,
+    loss="binary-cross-entropy",
+    train_snr_db=15.0,
+    surface_noise=0.0,
+    learning_rate=1e-3,
+    anneal=False,
+    weight_decay=0.0,
+)
+COHERENT_VICTIM = VictimRecipe(steps=12_000, train_snr_db=-2.0, surface_noise=0.0)
+
+
+def victim_recipe(preset: str, link: str) -> VictimRecipe:
+    if choice("preset", preset, ("tuned", "paper")) == "paper":
+        return PAPER_VICTIM
+    return COHERENT_VICTIM if link == "coherent" else VictimRecipe()

@@ -1,0 +1,84 @@
+"""Training budgets and hyperparameters, for each algorithm and task."""
+
+from typing import Any, Literal, NamedTuple
+
+from gym_crack.envs.config import CrackConfig
+
+Algo = Literal["securecoder", "ppo", "sac"]
+Preset = Literal["tuned", "paper", "stock"]
+
+
+class Recipe(NamedTuple):
+    steps: int
+    n_envs: int
+    hyperparameters: dict[str, Any]
+
+
+SECURECODER = {"learning_rate": 1e-4, "anneal": True}
+PPO = {"gamma": 0.0, "n_steps": 128}
+SAC = {"gamma": 0.0, "buffer_size": 100_000, "learning_starts": 1000}
+
+TUNED = {
+    ("securecoder", "matrix"): Recipe(300_000, 128, SECURECODER),
+    ("securecoder", "structured"): Recipe(
+        600_000,
+        128,
+        SECURECODER
+        | {
+            "learning_rate": 3e-3,
+            "use_cnn": False,
+            "replay_share": 0.0,
+            "n_steps": 20,
+            "n_epochs": 4,
+            "policy_kwargs": {"concentration": 6.0, "offset_speed": 1.0, "concentration_speed": 2.0},
+        },
+    ),
+    ("securecoder", "attack"): Recipe(
+        50_000,
+        32,
+        SECURECODER
+        | {
+            "use_cnn": False,
+            "n_steps": 8,
+            "batch_size": 128,
+            "policy_kwargs": {"concentration": 20.0, "offset_speed": 300.0, "concentration_speed": 100.0},
+        },
+    ),
+    ("ppo", "matrix"): Recipe(300_000, 16, PPO),
+    ("ppo", "structured"): Recipe(100_000, 16, PPO),
+    ("ppo", "attack"): Recipe(50_000, 16, PPO),
+    ("sac", "matrix"): Recipe(300_000, 64, SAC),
+    ("sac", "structured"): Recipe(30_000, 8, SAC),
+    ("sac", "attack"): Recipe(50_000, 8, SAC),
+}
+
+# Table I: batches of 2000 in episodes of 20, and one rate for every parameter. The paper gives no budget, epochs
+# or replay share, so those are from its authors' code.
+PAPER = Recipe(
+    6_000_000,
+    100,
+    {
+        "learning_rate": 0.005,
+        "ent_coef": 1e-4,
+        "gamma": 0.0,
+        "clip_range": 0.2,
+        "n_steps": 20,
+        "batch_size": 2000,
+        "n_epochs": 10,
+        "replay_share": 0.3,
+        "replay_top_share": 0.2,
+        "policy_kwargs": {"offset_speed": 1.0, "concentration_speed": 1.0},
+    },
+)
+
+
+def recipe(algo: str, preset: str, config: Any) -> Recipe:
+    if preset == "paper":
+        if algo != "securecoder":
+            raise ValueError(f"preset='paper' is Table I, which needs algo='securecoder', not {algo!r}.")
+        return PAPER
+    kind = "attack"
+    if isinstance(config, CrackConfig):
+        kind = "structured" if config.encoding == "structured" else "matrix"
+    tuned = TUNED[algo, kind]
+    return tuned if preset == "tuned" else Recipe(tuned.steps, 1, {})

@@ -1,0 +1,154 @@
+"""PPO with a CNN, Beta actions and prioritized replay."""
+
+import math
+from collections import defaultdict
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.utils import LinearSchedule, explained_variance
+from torch import Tensor
+
+from crack_agents.securecoder.buffers import PrioritizedReplay, Samples, join
+from crack_agents.securecoder.policies import BetaCnnPolicy, BetaMlpPolicy
+from gym_crack.settings import integer, number
+
+ROLLOUT_SIZE = 1024
+
+
+class SecureCoder(PPO):
+    """Keywords that are not listed here mean what they do in `PPO`.
+
+    :param n_steps: steps per env in a rollout. None makes a rollout of about 1024 samples with any number of envs.
+    :param use_cnn: False drops the convolution layers and changes nothing else.
+    :param replay_share: the share of each minibatch that comes from replay; 0 switches replay off.
+    :param replay_top_share: the share of each rollout, by reward, that enters the replay buffer.
+    :param replay_max_age: the age, in rollouts, past which a sample is dropped.
+    :param max_ratio: the bound on the probability ratio of new to behaviour policy.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "CnnPolicy": BetaCnnPolicy,
+        "BetaCnnPolicy": BetaCnnPolicy,
+        "MlpPolicy": BetaMlpPolicy,
+    }
+
+    def __init__(
+        self,
+        policy: str | type[ActorCriticPolicy] = "CnnPolicy",
+        env: GymEnv | str | None = None,
+        learning_rate: float | Schedule = LinearSchedule(1e-4, 0.0, 1.0),  # noqa: B008
+        n_steps: int | None = None,
+        batch_size: int = 512,
+        n_epochs: int = 2,
+        gamma: float = 0.0,
+        ent_coef: float = 1e-4,
+        use_cnn: bool = True,
+        replay_share: float = 0.1,
+        replay_top_share: float = 0.2,
+        replay_max_age: int = 1,
+        max_ratio: float = 3.0,
+        _init_setup_model: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        if kwargs.get("clip_range_vf") is not None:
+            raise ValueError("clip_range_vf must be None: replayed samples carry no old value to clip around.")
+        if not use_cnn:
+            flat = {"features_extractor_class": FlattenExtractor}
+            kwargs["policy_kwargs"] = (kwargs.get("policy_kwargs") or {}) | flat
+        super().__init__(
+            policy,
+            env,  # type: ignore[arg-type]
+            learning_rate,
+            n_steps=batch_size,  # Set below, once the number of envs is known.
+            batch_size=batch_size,
+            n_epochs=n_epochs,
+            gamma=gamma,
+            ent_coef=ent_coef,
+            _init_setup_model=False,
+            **kwargs,
+        )
+        self.n_steps = n_steps or math.ceil(ROLLOUT_SIZE / getattr(self, "n_envs", 1))
+        self.replay_share = number("replay_share", replay_share, 0, 0.9)
+        self.replay_top_share = number("replay_top_share", replay_top_share, 0, 1)
+        self.replay_max_age = integer("replay_max_age", replay_max_age, 0)
+        self.max_ratio = number("max_ratio", max_ratio, 1, 1e6)
+        if _init_setup_model:
+            self._setup_model()
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        self.replay = PrioritizedReplay(self.replay_top_share, self.replay_max_age)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "replay"]
+
+    def _rollout(self) -> Samples:
+        def flat(array: np.ndarray) -> Tensor:
+            return torch.tensor(array, device=self.device).flatten(0, 1)
+
+        buffer = self.rollout_buffer
+        advantages, rewards = flat(buffer.advantages), flat(buffer.rewards)
+        if self.normalize_advantage and len(advantages) > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        acted = (flat(buffer.observations), flat(buffer.actions), flat(buffer.log_probs))
+        return Samples(*acted, advantages, flat(buffer.returns), rewards, torch.zeros_like(rewards))
+
+    def _update(self, batch: Samples, fresh: int, clip_range: float) -> dict[str, Tensor]:
+        """One gradient step on Eqs. 12 and 16. The first `fresh` samples are from the latest rollout."""
+        values, log_probs, entropy = self.policy.evaluate_actions(batch.observations, batch.actions)
+        assert entropy is not None
+        log_ratio = log_probs - batch.log_probs
+        ratio = log_ratio.clamp(max=math.log(self.max_ratio)).exp()
+        clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+        policy_loss = -torch.minimum(ratio * batch.advantages, clipped * batch.advantages).mean()
+        # Replayed samples were picked for their reward, and would bias the critic upward.
+        value_loss = (values.flatten() - batch.returns)[:fresh].square().mean()
+        loss = policy_loss - self.ent_coef * entropy.mean() + self.vf_coef * value_loss
+        self.policy.optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
+        self.policy.optimizer.step()
+        statistics = {
+            "train/policy_gradient_loss": policy_loss,
+            "train/value_loss": value_loss,
+            "train/entropy_loss": -entropy,
+            "train/approx_kl": (log_ratio.expm1() - log_ratio)[:fresh],
+            "train/clip_fraction": (ratio != clipped)[:fresh],
+        }
+        if fresh < len(ratio):
+            statistics |= {
+                "replay/share": torch.tensor(1 - fresh / len(ratio)),
+                "replay/reward": batch.rewards[fresh:],
+                "replay/age": batch.ages[fresh:],
+                "replay/ratio": ratio[fresh:],
+            }
+        return {name: value.detach().float().mean() for name, value in statistics.items()}
+
+    def train(self) -> None:
+        self.policy.set_training_mode(True)
+        self._update_learning_rate(self.policy.optimizer)
+        clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
+        rollout, log = self._rollout(), defaultdict(list)
+        replayable = self.replay.add(rollout)
+        size = len(rollout.rewards)
+        # An epoch passes over every fresh sample once; replay adds its share on top of `batch_size`.
+        epochs = (torch.randperm(size).split(self.batch_size) for _ in range(self.n_epochs))
+        for index in (index for epoch in epochs for index in epoch):
+            extra = round(len(index) * self.replay_share / (1 - self.replay_share))
+            replayed = replayable.select(torch.randint(len(replayable.rewards), (extra,)))
+            for name, value in self._update(join(rollout.select(index), replayed), len(index), clip_range).items():
+                log[name].append(value.item())
+            if self.target_kl is not None and log["train/approx_kl"][-1] > 1.5 * self.target_kl:
+                break
+        self._n_updates += self.n_epochs
+        for name, values in log.items():
+            self.logger.record(name, np.mean(values))
+        buffer = self.rollout_buffer
+        self.logger.record(
+            "train/explained_variance", explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        )

@@ -1,0 +1,167 @@
+"""Encoder, two surfaces and decoder, joined by their channels (Eqs. 9 and 10).
+
+Signals are in units of the link's mean received power per antenna, P, so the noise power is `1 / SNR` and
+the attacker's budget is `N_r * PSR`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from gym_crack.autoencoder.channels import Paths, Route
+from gym_crack.autoencoder.config import LinkConfig
+from gym_crack.autoencoder.networks import CoherentDecoder, Encoder, Network, NetworkDecoder, Surface
+
+# Symbols computed at once: small enough to stay in the processor's cache.
+SYMBOLS_AT_ONCE = 512
+
+
+class Symbols(NamedTuple):
+    """`S` transmitted symbols, with all that a perturbation cannot touch already computed."""
+
+    messages: Tensor
+    """`[S]`"""
+    received: Tensor
+    """`[S, N_r]`, with noise."""
+    context: Tensor
+    """`[S, ...]`, the decoder's share of the cascaded channel."""
+    attack_channel: Tensor | None
+    """G, `[S, N_r, N_r]`; None for the ideal channel."""
+
+    def select(self, index: Tensor | slice) -> "Symbols":
+        channel = None if self.attack_channel is None else self.attack_channel[index]
+        return Symbols(self.messages[index], self.received[index], self.context[index], channel)
+
+    def perturbed(self, perturbation: Tensor) -> Tensor:
+        """`r + G p` (Eq. 10). Each of the `[blocks, N_r]` perturbations is held for `S / blocks` symbols."""
+        size = self.received.shape[-1]
+        held = perturbation.reshape(-1, 1, size)
+        if self.attack_channel is not None:
+            held = (held @ self.attack_channel.view(len(held), -1, size).mT).view(len(held), -1, size)
+        return (self.received.view(len(held), -1, size) + held).flatten(0, 1)
+
+
+class Propagation(NamedTuple):
+    cascade: Tensor
+    """K, `[S, N_r, N_t]`."""
+    first_phases: Tensor
+    second_phases: Tensor
+
+
+def times(matrices: Tensor, vectors: Tensor) -> Tensor:
+    """`[S, m, n]` times `[S, n]`. For small matrices this is faster than a batched product."""
+    return (matrices * vectors[:, None]).sum(-1)
+
+
+def propagate(
+    paths: Paths, set_first: Callable[[Tensor], Tensor], set_second: Callable[[Tensor], Tensor]
+) -> Propagation:
+    """`K = Y2 psi2 (U2 + E psi1 U1) + Y1 psi1 U1`. Each `set_*` maps the channel from the sender to that
+    surface to the surface's reflection coefficients."""
+    at_first = paths.to_first.dense()
+    first_phases = set_first(at_first)
+    reflected = first_phases[..., None] * at_first
+    at_second = torch.baddbmm(paths.to_second.dense(), paths.between.left, paths.between.right @ reflected)
+    second_phases = set_second(at_second)
+    single = paths.from_first.left @ (paths.from_first.right @ reflected)
+    scattered = paths.from_second.right @ (second_phases[..., None] * at_second)
+    return Propagation(torch.baddbmm(single, paths.from_second.left, scattered), first_phases, second_phases)
+
+
+def mean_power(signal: Tensor) -> Tensor:
+    return 2 * torch.view_as_real(signal).square().mean()
+
+
+def gaussian(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    return torch.randn(shape, dtype=torch.complex64, generator=generator, device=generator.device)
+
+
+class Link(nn.Module):
+    signal_power: Tensor
+    attack_gain: Tensor
+
+    def __init__(self, config: LinkConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.route, self.attack_route = Route(config), Route(config, attacker=True)
+        self.encoder, self.first, self.second = Encoder(config), Surface(config), Surface(config)
+        self.decoder = CoherentDecoder(config) if config.link == "coherent" else NetworkDecoder(config)
+        self.register_buffer("signal_power", torch.ones(()))
+        self.register_buffer("attack_gain", torch.ones(()))
+
+    def generator(self, seed: int) -> torch.Generator:
+        return torch.Generator(self.signal_power.device).manual_seed(seed)
+
+    def budget(self, psr_db: float) -> float:
+        """The largest `|p|^2`."""
+        return self.config.num_rx_antennas * 10 ** (psr_db / 10)
+
+    def draw_messages(self, count: int, generator: torch.Generator) -> Tensor:
+        return torch.randint(self.config.num_messages, (count,), generator=generator, device=generator.device)
+
+    def transmit(
+        self, codewords: Tensor, paths: Paths, sense: Callable[[Tensor], Tensor] = lambda incident: incident
+    ) -> tuple[Tensor, Propagation]:
+        """The noiseless received signal `K o`, and its channel. `sense` is how a surface's network sees its
+        incident signal. Training normalises by the batch's power, so that the surfaces learn to separate
+        messages and not to gain power."""
+
+        def incident(channel: Tensor) -> Tensor:
+            # The coherent link's pilot leaves from the first antenna.
+            return sense(channel[..., 0] if self.config.link == "coherent" else times(channel, codewords))
+
+        raw = propagate(paths, lambda at: self.first(incident(at)), lambda at: self.second(incident(at)))
+        signal = times(raw.cascade, codewords)
+        scale = (mean_power(signal) if self.training else self.signal_power).rsqrt()
+        return signal * scale, raw._replace(cascade=raw.cascade * scale)
+
+    def attack_channel(self, legitimate: Propagation, generator: torch.Generator) -> Tensor:
+        """G, through the surfaces as the legitimate signal has set them, with `E |G|_F^2 = N_r`."""
+        paths = self.attack_route(len(legitimate.cascade), generator)
+        raw = propagate(paths, lambda _: legitimate.second_phases, lambda _: legitimate.first_phases)
+        return raw.cascade * self.attack_gain.rsqrt()
+
+    @torch.no_grad()
+    def draw(self, count: int, snr_db: float, generator: torch.Generator, scattering: bool = False) -> Symbols:
+        """Fresh messages, channels and noise; with `scattering`, the attacker's channels too."""
+        codebook, parts = self.encoder(), []
+        for start in range(0, count, SYMBOLS_AT_ONCE):
+            size = min(SYMBOLS_AT_ONCE, count - start)
+            messages = self.draw_messages(size, generator)
+            signal, channel = self.transmit(codebook[messages], self.route(size, generator))
+            received = signal + 10 ** (-snr_db / 20) * gaussian(signal.shape, generator)
+            attack = [self.attack_channel(channel, generator)] if scattering else []
+            parts.append([messages, received, self.decoder.prepare(channel.cascade, codebook), *attack])
+        messages, received, context, *attack = (torch.cat(column) for column in zip(*parts, strict=True))
+        return Symbols(messages, received, context, attack[0] if scattering else None)
+
+    def decode(self, received: Tensor, context: Tensor) -> Tensor:
+        """Logits `[S, messages]`."""
+        return self.decoder(received[:, None], context)[:, 0]
+
+    def logits(self, symbols: Symbols, perturbation: Tensor | None = None) -> Tensor:
+        received = symbols.received if perturbation is None else symbols.perturbed(perturbation)
+        return self.decode(received, symbols.context)
+
+    @torch.no_grad()
+    def calibrate(self, generator: torch.Generator, batches: int = 128) -> None:
+        """Measure and store P and the attack channel's gain, as they are in evaluation mode."""
+        self.eval()
+        codebook, signal_power, attack_power = self.encoder(), 0.0, 0.0
+        for _ in range(batches):
+            codewords = codebook[self.draw_messages(SYMBOLS_AT_ONCE, generator)]
+            signal, channel = self.transmit(codewords, self.route(SYMBOLS_AT_ONCE, generator))
+            signal_power += mean_power(signal).item() / batches
+            attack_power += mean_power(self.attack_channel(channel, generator)).item() / batches
+        self.signal_power *= signal_power
+        self.attack_gain *= attack_power * self.config.num_rx_antennas
+
+    def freeze(self) -> Self:
+        """Fix the weights and statistics for good, so that symbols no longer affect each other."""
+        self.eval().requires_grad_(False)
+        for module in list(self.modules()):
+            if isinstance(module, Network):
+                module.fold_norms()
+        return self.requires_grad_(False)

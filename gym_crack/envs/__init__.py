@@ -1,0 +1,1 @@
+"""Each task's batched simulation, and the Gymnasium faces on it."""

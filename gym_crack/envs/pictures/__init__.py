@@ -1,0 +1,1 @@
+"""Pictures of the two tasks, for `render`. They load matplotlib."""

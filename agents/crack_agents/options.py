@@ -41,7 +41,7 @@ class Training(Checked):
 
 @dataclass(frozen=True)
 class VictimRecipe(Checked):
-    steps: int = 45_000
+    steps: int = 40_000
     """Gradient steps."""
     batch_size: int = 512
     """Symbols in a step."""
@@ -50,14 +50,17 @@ class VictimRecipe(Checked):
     channel_reuse: int = 4
     """Steps for which fresh channels are kept, with new messages and noise; drawing them is a third of a step."""
     loss: Literal["cross-entropy", "binary-cross-entropy"] = "cross-entropy"
-    train_snr_db: float = 6.0
-    surface_noise: float = 1.1
-    """Noise on what the surfaces' networks see in training, relative to its RMS. It makes the side channel
-    unreliable, so that the decoder learns to listen."""
+    train_snr_db: float = 5.0
+    scatter_jitter: float = 0.3
+    """Each link's scattered part is scaled by exp(this times a standard normal), so that the rare channels that
+    cause the last errors are common in training."""
+    erased_target: float | None = 0.85
+    """Keeps the decoder listening. It also decodes some symbols with another symbol's cascaded channel, and the
+    weight of that loss rises while its erased error rate is below this. None switches that off."""
     learning_rate: float = 3e-3
     anneal: bool = True
     """Warm the learning rate up, hold it, and lower it to zero over the second half."""
-    weight_decay: float = 0.01
+    weight_decay: float = 0.05
     adversarial_psr_db: float | None = None
     """Adversarial training: half of each batch meets universal perturbations of this budget, learned alongside."""
     test_symbols: int = 2_000_000
@@ -70,7 +73,9 @@ class VictimRecipe(Checked):
             self._check(integer, "dataset_symbols", self.batch_size)
         self._check(choice, "loss", ("cross-entropy", "binary-cross-entropy"))
         self._check(number, "train_snr_db", -100, 100)
-        self._check(number, "surface_noise learning_rate weight_decay", 0, 100)
+        self._check(number, "scatter_jitter learning_rate weight_decay", 0, 2)
+        if self.erased_target is not None:
+            self._check(number, "erased_target", 0, 1)
         if self.adversarial_psr_db is not None:
             self._check(number, "adversarial_psr_db", -100, 100)
 
@@ -83,12 +88,13 @@ PAPER_VICTIM = VictimRecipe(
     channel_reuse=1,
     loss="binary-cross-entropy",
     train_snr_db=15.0,
-    surface_noise=0.0,
+    scatter_jitter=0.0,
+    erased_target=None,
     learning_rate=1e-3,
     anneal=False,
     weight_decay=0.0,
 )
-COHERENT_VICTIM = VictimRecipe(steps=12_000, train_snr_db=-2.0, surface_noise=0.0)
+COHERENT_VICTIM = VictimRecipe(steps=12_000, train_snr_db=-2.0, scatter_jitter=0.0, erased_target=None)
 
 
 def victim_recipe(preset: str, link: str) -> VictimRecipe:

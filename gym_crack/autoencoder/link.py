@@ -101,16 +101,13 @@ class Link(nn.Module):
     def draw_messages(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.randint(self.config.num_messages, (count,), generator=generator, device=generator.device)
 
-    def transmit(
-        self, codewords: Tensor, paths: Paths, sense: Callable[[Tensor], Tensor] = lambda incident: incident
-    ) -> tuple[Tensor, Propagation]:
-        """The noiseless received signal `K o`, and its channel. `sense` is how a surface's network sees its
-        incident signal. Training normalises by the batch's power, so that the surfaces learn to separate
-        messages and not to gain power."""
+    def transmit(self, codewords: Tensor, paths: Paths) -> tuple[Tensor, Propagation]:
+        """The noiseless received signal `K o`, and its channel. Training normalises by the batch's power,
+        so that the surfaces learn to separate messages and not to gain power."""
 
         def incident(channel: Tensor) -> Tensor:
             # The coherent link's pilot leaves from the first antenna.
-            return sense(channel[..., 0] if self.config.link == "coherent" else times(channel, codewords))
+            return channel[..., 0] if self.config.link == "coherent" else times(channel, codewords)
 
         raw = propagate(paths, lambda at: self.first(incident(at)), lambda at: self.second(incident(at)))
         signal = times(raw.cascade, codewords)

@@ -9,7 +9,7 @@ import numpy as np
 from gym_crack.miso.geometry import Site
 from gym_crack.miso.sampling import Shape
 from gym_crack.miso.scenario import Scenario
-from gym_crack.miso.surfaces import Surface, draw_diagonal, draw_nondiagonal, draw_nonreciprocal
+from gym_crack.miso.surfaces import Pairing, Surface, draw_diagonal, draw_nondiagonal, draw_nonreciprocal
 
 # Surface elements that the heuristic scores at once.
 SEARCH_ELEMENTS = 2**15
@@ -47,7 +47,7 @@ def line_of_sight_mismatch(surface: Surface, site: Site) -> np.ndarray:
 def heuristic(rng: np.random.Generator, shape: Shape, scenario: Scenario, site: Site) -> Setting:
     """The best of `heuristic_candidates` blind settings."""
     at_once = max(1, SEARCH_ELEMENTS // math.prod(shape))
-    best, best_score = Surface(np.zeros(shape, np.complex64), np.zeros(shape, np.intp)), np.full(shape[:-1], -1.0)
+    best, best_score = Pairing(np.zeros(shape, np.complex64), np.zeros(shape, np.intp)), np.full(shape[:-1], -1.0)
     for done in range(0, scenario.heuristic_candidates, at_once):
         count = min(at_once, scenario.heuristic_candidates - done)
         candidates = blind(rng, (count, *shape), scenario, site).uplink

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gym_crack.miso.attacks import Setting
 from gym_crack.miso.geometry import Site
-from gym_crack.miso.sampling import complex_normal
+from gym_crack.miso.sampling import complex_normal, fill_normal
 from gym_crack.miso.scenario import Scenario, watts
 
 
@@ -34,32 +34,44 @@ class Channels(NamedTuple):
 
 
 def reflections(setting: Setting, site: Site, shape: tuple[int, int], rng: np.random.Generator) -> NDArray:
-    """Rows of N: `(Phi - I) h` for each receiver; `(Phi_s^T - Phi) h` for each downlink setting and receiver;
-    then the conjugate response toward the base station. The shape is `[rows, intervals, episodes, N]`.
+    """`(Phi - I) h` for each receiver, then `(Phi_s^T - Phi) h` for each downlink setting and receiver:
+    `[rows, intervals, episodes, N]`.
 
     The downlink is drawn as its difference from the uplink, which is exactly zero for a reciprocal surface.
+    The eavesdropper has no uplink: its last downlink takes that place, and its last difference is left out.
     """
     receivers, elements = site.incident.mean.shape[1:]
     incident = complex_normal(rng, (receivers, *shape, elements))
     incident += site.incident.mean.swapaxes(0, 1)[:, None]
-    rows = np.empty((receivers * (1 + len(setting.downlink)) + 1, *shape, elements), np.complex64)
-    upward, *differences = rows[:-1].reshape(-1, *incident.shape)
+    rows = np.empty((1 + len(setting.downlink), *incident.shape), np.complex64)
+    upward, *differences = rows
     up = setting.uplink
     routed = up.route(incident)
     np.multiply(up.gain, routed, out=upward)
     for surface, difference in zip(setting.downlink, differences, strict=True):
         down = surface.transposed()
-        if np.array_equal(down.source, up.source):  # type: ignore[arg-type]
+        if down.source is up.source:
             np.multiply(down.gain - up.gain, routed, out=difference)
         else:
             np.subtract(down.reflect(incident), upward, out=difference)
     upward -= incident
-    rows[-1] = site.toward_bs.conj()
-    return rows
+    upward[-1] += rows[-1, -1]
+    rows[1:-1, -1] -= rows[-1, -1]
+    return rows.reshape(-1, *shape, elements)[:-1]
+
+
+def lower_gram(rows: NDArray) -> NDArray:
+    """The lower triangle of `V V^H`, `[..., rows, rows]`, which is half the work of the whole."""
+    gram = np.zeros((*rows.shape[1:-1], len(rows), len(rows)), np.complex64)
+    by_draw = np.moveaxis(rows, 0, -2)
+    for index, row in enumerate(rows):
+        np.vecdot(row[..., None, :], by_draw[..., index:, :], out=gram[..., index:, index])
+    return gram.astype(np.complex128)
 
 
 def square_root(covariance: NDArray) -> NDArray:
-    """`L` with `L L^H = covariance`, which may be singular and carries single-precision rounding."""
+    """`L` with `L L^H = covariance`, from its lower triangle. It may be singular, and carries single-precision
+    rounding, which is made up for on the diagonal."""
     size = covariance.shape[-1]
     diagonal = np.einsum("...ii->...i", covariance)
     diagonal *= 1 + size * np.finfo(np.float32).eps.item()
@@ -75,20 +87,22 @@ def square_root(covariance: NDArray) -> NDArray:
 def through_surface(setting: Setting, site: Site, shape: tuple[int, int], rng: np.random.Generator) -> NDArray:
     """Each receiver's uplink without the direct line of sight, then the downlink differences:
     `[intervals, episodes, 1 + S, K + 1, M]`."""
-    rows = np.moveaxis(reflections(setting, site, shape, rng), 0, -2)
-    products = rows[..., :-1, :] @ rows.conj().mT
+    rows = reflections(setting, site, shape, rng)
     receivers, antennas = site.direct.mean.shape[1:]
     # In units of each row's own scale, in which the direct scatter has this variance.
-    scale = site.incident.scale * site.backhaul.scale
-    covariance = products[..., :-1].astype(np.complex128)
+    scale, covariance = site.incident.scale * site.backhaul.scale, lower_gram(rows)
     np.einsum("...ii->...i", covariance)[..., :receivers] += np.square(site.direct.scale / scale)
-    # The last column of `products` weighs the line of sight, which joins the Gaussians as one more row.
-    scales = np.tile(scale, 1 + len(setting.downlink))[..., None]
-    weights = (np.concatenate([square_root(covariance), products[..., -1:]], -1) * scales).astype(np.complex64)
+    # The surface's line of sight joins the Gaussians as one more source.
+    along_sight = np.moveaxis(np.vecdot(site.toward_bs.conj(), rows), 0, -1)[..., None]
+    scales = np.tile(scale, 1 + len(setting.downlink))[:, :-1, None]
+    weights = (np.concatenate([square_root(covariance), along_sight], -1) * scales).astype(np.complex64)
     sources = np.empty((weights.shape[-1], *shape, antennas), np.complex64)
-    sources[:-1] = complex_normal(rng, sources[:-1].shape)
+    fill_normal(rng, sources[:-1])
     sources[-1] = site.backhaul.mean[:, 0]
-    return (weights @ np.moveaxis(sources, 0, -2)).reshape(*shape, -1, receivers, antennas)
+    parts = np.empty((*shape, len(sources), antennas), np.complex64)
+    np.matmul(weights, np.moveaxis(sources, 0, -2), out=parts[..., :-1, :])
+    parts[..., -1, :] = 0
+    return parts.reshape(*shape, -1, receivers, antennas)
 
 
 def draw_intervals(

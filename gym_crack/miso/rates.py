@@ -64,7 +64,7 @@ def compute_rates(channels: Channels, precoder: Array) -> Rates:
             f"A precoder of shape {tuple(precoder.shape)} does not fit: it must be [..., M, K] with "
             f"M={channels.receivers.shape[-1]} and K={users}, or have one more column for a common stream."
         )
-    precoder = precoder if "complex" in str(precoder.dtype) else precoder + 0j
+    precoder = precoder if precoder.dtype in (xp.complex64, xp.complex128) else precoder + 0j
     heard = power(like(channels.receivers, precoder) @ precoder[..., None, :, :])
     private, noise = heard[..., :users], like(channels.noise, heard)[..., None, :, None]
 

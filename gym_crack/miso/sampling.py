@@ -10,6 +10,10 @@ RADIANS_PER_UNIT = np.float32(math.pi / 2**31)
 # Numbers transformed at once, so that every pass finds them in the processor's cache.
 BLOCK = 2**15
 
+# glibc hands freed megabytes back to the system at once, and faulting them in again takes as long as the whole
+# simulation. Freeing one larger block, never touched, raises the size from which it does so.
+np.empty(2**25 - 2**16, np.uint8)
+
 
 def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
     """A generator on SFC64, NumPy's fastest source of bits."""
@@ -31,8 +35,11 @@ def uniform_phasors(rng: np.random.Generator, shape: Shape) -> NDArray:
 
 
 def complex_normal(rng: np.random.Generator, shape: Shape) -> NDArray:
-    """CN(0, 1) by Box-Muller, from 32 bits of radius and 32 bits of angle."""
-    result = np.empty(shape, np.complex64)
+    return fill_normal(rng, np.empty(shape, np.complex64))
+
+
+def fill_normal(rng: np.random.Generator, result: NDArray) -> NDArray:
+    """Fill a contiguous array with CN(0, 1) by Box-Muller, from 32 bits of radius and 32 bits of angle."""
     flat = result.reshape(-1)
     for start in range(0, len(flat), BLOCK):
         block = flat[start : start + BLOCK]

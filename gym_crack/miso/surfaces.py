@@ -55,6 +55,13 @@ class Surface(NamedTuple):
         return self.gain[..., None] * np.eye(size)[np.arange(size) if self.source is None else self.source]
 
 
+class Pairing(Surface):
+    """A surface whose elements swap signals in pairs, so that its permutation is its own inverse."""
+
+    def transposed(self) -> "Pairing":
+        return Pairing(self.route(self.gain), self.source)
+
+
 def shuffled_blocks(rng: np.random.Generator, shape: Shape, block_size: int) -> NDArray:
     """`0..N-1`, uniformly shuffled within each block, by one sort of keys (block, 40 random bits, index)."""
     index = np.arange(shape[-1], dtype=np.uint64)
@@ -76,7 +83,7 @@ def draw_nonreciprocal(
     gain, source = np.empty(order.size, np.complex64), np.empty(order.size, np.intp)
     gain[first], gain[second] = phase, phase * np.complex64(np.exp(-1j * phase_difference_rad))
     source[second], source[first] = order.reshape(-1, 2).T
-    return Surface(gain.reshape(shape), source.reshape(shape))
+    return Pairing(gain.reshape(shape), source.reshape(shape))
 
 
 def draw_nondiagonal(rng: np.random.Generator, shape: Shape) -> Surface:

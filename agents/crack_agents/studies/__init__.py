@@ -1,0 +1,1 @@
+"""The papers' figures and the ranking: declarations over one runner and one plotting style."""

@@ -1,0 +1,69 @@
+"""The shipped agents and the baselines on each scenario."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from crack_agents.studies import autoencoder, crack
+from crack_agents.studies.study import Effort, Measurement, Point, Study
+
+ROAMING = {"users": "roaming", "attack": "nr-ris"}
+DEFENCES = ("zf", "mrt", "wmmse", "null-steering", "oracle-zf", "agent:roaming")
+RATE_SPLITTING = ("rate-splitting", "agent:rate-splitting")
+EVERYONE = (*DEFENCES, *RATE_SPLITTING, "random", "rzf", "single-user", "oracle-constant", "oracle-wmmse")
+CORE = ("zf", "null-steering", "agent:roaming")
+OTHER_ATTACKS = ("nr-ris-heuristic", "nd-ris", "d-ris-1", "d-ris-2", "d-ris-3", "jammer")
+
+CRACK_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
+    ({"users": "fixed", "attack": "nr-ris"}, (*EVERYONE, "agent:securecoder")),
+    (ROAMING, (*EVERYONE, "agent:securecoder")),
+    (ROAMING | {"num_elements": 256}, (*DEFENCES, *RATE_SPLITTING)),
+    *(
+        (ROAMING | change, CORE)
+        for change in (
+            {"attack": "none"},
+            {"attack": "reciprocal-ris"},
+            *({"attack": attack} for attack in OTHER_ATTACKS),
+            {"num_elements": 32},
+            {"num_elements": 512},
+            {"block_size": 2},
+            {"block_size": 8},
+            {"reconfigure_every": 5},
+            {"reconfigure_every": "never"},
+            {"ris_position": (12, 28, 15)},
+            {"ris_position": (5, 20, 10)},
+            {"ris_disc_radius_m": 10},
+            {"pilot_power_dbm": 0},
+            {"pilot_power_dbm": 0, "attack": "none"},
+        )
+    ),
+]
+ATTACKS = ("none", "jamming", "rmaef", "rmaep", "universal-pgd")
+AUTOENCODER_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
+    ({"attack_channel": "ideal"}, (*ATTACKS, "agent:attacker")),
+    ({"attack_channel": "double-scattering"}, ATTACKS),
+    ({"victim": "hardened"}, (*ATTACKS, "agent:attacker")),
+]
+
+
+def heading(env: str, keywords: dict[str, Any]) -> str:
+    return f"{env}: " + ", ".join(f"`{key}={value!r}`" for key, value in keywords.items())
+
+
+def contests(effort: Effort) -> Iterator[Point]:
+    for keywords, policies in CRACK_SCENARIOS:
+        for policy in policies:
+            measurement = Measurement(crack.ENV, policy, keywords, effort.of(1000, 4), effort.seed)
+            yield Point(heading(crack.ENV, keywords), policy, 0, measurement)
+    for keywords, policies in AUTOENCODER_SCENARIOS:
+        env, group = autoencoder.ENV, heading(autoencoder.ENV, keywords)
+        for policy in policies:
+            episodes, options = 2500 if policy == "none" else 500, autoencoder.QUICK_OPTIONS.get(policy, {})
+            sized = {"episodes": effort.of(episodes, 4), "options": effort.of({}, options)}
+            yield Point(group, policy, 0, Measurement(env, policy, keywords, seed=effort.seed, **sized))
+        if "agent:attacker" not in policies or "victim" in keywords:
+            training = {"steps": effort.of(50_000, 256)}
+            learner = Measurement(env, "securecoder", keywords, effort.of(500, 4), effort.seed, training=training)
+            yield Point(group, "adversary trained here", 0, learner)
+
+
+STUDIES = {"ranking": Study("Ranking", contests)}

@@ -101,8 +101,8 @@ def perturbing(attack: str, env: Face, seed: int, **options: Any) -> Baseline:
     threat = attacks.Threat(env.victim, env.config.snr_db, env.config.psr_db, env.config.scattering)
     if attack != "jamming":
         return constant(as_action(getattr(attacks, attack)(threat, seed, **options), threat.radius))
-    draw = partial(attacks.jamming, threat, generator=threat.generator(seed), **options)
-    return Baseline(lambda observations: as_action(draw(len(observations)), threat.radius))
+    generator = threat.generator(seed)
+    return Baseline(lambda seen: as_action(attacks.jamming(threat, len(seen), generator, **options), threat.radius))
 
 
 DEFENCES: dict[str, Callable[..., Baseline]] = {

@@ -1,7 +1,6 @@
 import os
 
 os.environ["MPLBACKEND"] = "Agg"
-os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 # The tests run on two workers, and so do the processes that they start.
 os.environ["OMP_NUM_THREADS"] = "1"
 
@@ -13,6 +12,16 @@ import gym_crack  # noqa: F401
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def offline_ray(tmp_path, monkeypatch):
+    """Any Ray that the test starts stays on loopback and reports nothing."""
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # On any system, this picks the loopback address.
+    # Without this file, Ray asks the clouds' metadata addresses where it runs, even with reporting off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(tmp_path))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,9 @@ ENCODINGS = ["polar", "cartesian", "structured"]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS[:2])
-@pytest.mark.parametrize("face", [gym.make, lambda *a, **k: gym.make_vec(*a, 3, **k), lambda *a, **k: make_vec_env(*a, 3, **k)])
+@pytest.mark.parametrize(
+    "face", [gym.make, lambda *a, **k: gym.make_vec(*a, 3, **k), lambda *a, **k: make_vec_env(*a, 3, **k)]
+)
 def test_observations_decode_and_precoders_encode(encoding, face):
     env = face(ID, encoding=encoding, tx_power_dbm=33)
     observation = env.reset()
@@ -87,7 +89,10 @@ def test_draws_do_not_depend_on_encoding_reward_or_actions():
         env.reset(seed=0)
         return [(env.step(env.action_space.sample()), env.channels.downlink)[1] for _ in range(70)]
 
-    for keywords in ({"encoding": "cartesian", "reward": "secrecy"}, {"encoding": "structured", "rate_splitting": True}):
+    for keywords in (
+        {"encoding": "cartesian", "reward": "secrecy"},
+        {"encoding": "structured", "rate_splitting": True},
+    ):
         np.testing.assert_array_equal(downlinks(**keywords), downlinks())
 
 

@@ -72,7 +72,13 @@ def test_the_three_faces_are_one_simulation(env_id):
         from_vector, from_sb3 = vector.step(action[None]), sb3.step(action[None])
         total += reward
         assert [from_vector[1][0], from_sb3[1][0]] == pytest.approx([reward] * 2)
-        assert truncated == from_vector[3][0] == from_sb3[2][0] == from_sb3[3][0]["TimeLimit.truncated"] == (step % 20 == 0)
+        assert (
+            truncated
+            == from_vector[3][0]
+            == from_sb3[2][0]
+            == from_sb3[3][0]["TimeLimit.truncated"]
+            == (step % 20 == 0)
+        )
         assert data_equivalence(info, {name: from_sb3[3][0][name] for name in info})
         if truncated:
             finals = [from_vector[4]["final_obs"][0], from_sb3[3][0]["terminal_observation"]]

@@ -1,10 +1,10 @@
 """The fast sampler against the dense equations and the reference table."""
 
-import dense_crack
 import numpy as np
 import pytest
 from scipy import stats
 
+import dense_crack
 from gym_crack import miso
 from gym_crack.miso import Scenario, compute_rates, draw_channels, sampling
 from gym_crack.miso.episodes import ChannelStream
@@ -138,7 +138,9 @@ def changes(episode):
 
 
 @pytest.mark.parametrize("batch", [1, 3, 300])
-@pytest.mark.parametrize(("attack", "every", "hold"), [("nr-ris", 4, 4), (("nd-ris", "d-ris-3"), 7, 7), ("nr-ris", None, 1)])
+@pytest.mark.parametrize(
+    ("attack", "every", "hold"), [("nr-ris", 4, 4), (("nd-ris", "d-ris-3"), 7, 7), ("nr-ris", None, 1)]
+)
 def test_a_surface_is_held_for_its_intervals_whatever_the_episode_lengths(batch, attack, every, hold):
     scenario = Scenario(attack=attack, reconfigure_every=every, users="roaming", **SMALL | STILL | {"num_elements": 32})
     for episode in uplinks(scenario, batch, LENGTHS[: 12 if batch < 300 else 7]):

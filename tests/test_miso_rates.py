@@ -1,8 +1,8 @@
-import dense_crack
 import numpy as np
 import pytest
 import torch
 
+import dense_crack
 from gym_crack import miso
 from gym_crack.miso import Scenario, compute_rates, draw_channels
 from gym_crack.miso.tracking import UplinkHistory

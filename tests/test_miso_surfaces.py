@@ -30,7 +30,9 @@ def test_pairings_and_phases_are_uniform():
 def test_reflection_and_transpose_agree_with_the_matrix(draw):
     rng = sampling.generator(1)
     surface, vectors = draw(rng, (3, 10)), sampling.complex_normal(rng, (2, 3, 10))
-    np.testing.assert_allclose(surface.reflect(vectors), np.einsum("bij,rbj->rbi", surface.matrix(), vectors), atol=1e-6)
+    np.testing.assert_allclose(
+        surface.reflect(vectors), np.einsum("bij,rbj->rbi", surface.matrix(), vectors), atol=1e-6
+    )
     np.testing.assert_array_equal(surface.transposed().matrix(), surface.matrix().mT)
 
 

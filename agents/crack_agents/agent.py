@@ -41,7 +41,7 @@ def build_model(algo: str, hyperparameters: Mapping[str, Any], env: Any, **kwarg
     kind, keywords = ALGORITHMS[algo], copy.deepcopy(dict(hyperparameters))
     if keywords.pop("anneal", False):
         keywords["learning_rate"] = LinearSchedule(keywords.get("learning_rate", 3e-4), 0.0, 1.0)
-    return kind("CnnPolicy" if kind is SecureCoder else "MlpPolicy", env, **keywords, **kwargs)  # type: ignore[call-arg]
+    return kind("CnnPolicy" if kind is SecureCoder else "MlpPolicy", env, **keywords, **kwargs)
 
 
 class Agent:
@@ -96,10 +96,10 @@ def describe_spaces(env: Any) -> dict[str, Any]:
 
 def load(name_or_folder: str | os.PathLike) -> Agent:
     """A shipped agent by name, or a run folder."""
-    if name_or_folder in storage.folders_in(SHIPPED):
+    if name_or_folder in (shipped := storage.folders_in(SHIPPED)):
         return Agent(SHIPPED / name_or_folder)
     if not Path(name_or_folder).is_dir():
         raise FileNotFoundError(
-            f"{os.fspath(name_or_folder)!r} is neither a run folder nor a shipped agent ({', '.join(storage.folders_in(SHIPPED))})."
+            f"{os.fspath(name_or_folder)!r} is neither a run folder nor a shipped agent ({', '.join(shipped)})."
         )
     return Agent(Path(name_or_folder))

@@ -1,5 +1,6 @@
 """Independent jobs on local processes or a Ray cluster. Each has a folder, and a finished one is not run again."""
 
+import logging
 import multiprocessing
 import os
 import tempfile
@@ -79,7 +80,7 @@ def on_ray(jobs: Mapping[Path, Job], address: str) -> Iterator[Outcome]:
     except ImportError:
         raise ModuleNotFoundError('--ray-address needs Ray: install gym-crack with the extra "ray".') from None
 
-    with ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level="warning"):
+    with ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.WARNING):
         remote = ray.remote(num_cpus=1, max_retries=1)(execute_elsewhere)
         running = {remote.remote(job): folder for folder, job in jobs.items()}
         while running:

@@ -46,7 +46,7 @@ class Monitor(BaseCallback):
     def __init__(self, model: BaseAlgorithm, folder: Path, settings: Mapping[str, Any], progress: bool) -> None:
         super().__init__()
         self.settings, self.steps = settings, settings["steps"]
-        optimizers = [module.optimizer for module in model.policy.modules() if hasattr(module, "optimizer")]
+        optimizers: list[Any] = [module.optimizer for module in model.policy.modules() if hasattr(module, "optimizer")]
         trained: Any = model.policy
         if getattr(model, "ent_coef_optimizer", None) is not None:
             trained = with_temperature(model)

@@ -41,7 +41,7 @@ class Training(Checked):
 
 @dataclass(frozen=True)
 class VictimRecipe(Checked):
-    steps: int = 40_000
+    steps: int = 48_000
     """Gradient steps."""
     batch_size: int = 512
     """Symbols in a step."""
@@ -50,11 +50,11 @@ class VictimRecipe(Checked):
     channel_reuse: int = 4
     """Steps for which fresh channels are kept, with new messages and noise; drawing them is a third of a step."""
     loss: Literal["cross-entropy", "binary-cross-entropy"] = "cross-entropy"
-    train_snr_db: float = 5.0
-    scatter_jitter: float = 0.3
+    train_snr_db: float = 6.0
+    scatter_jitter: float = 0.4
     """Each link's scattered part is scaled by exp(this times a standard normal), so that the rare channels that
     cause the last errors are common in training."""
-    erased_target: float | None = 0.85
+    erased_target: float | None = 0.82
     """Keeps the decoder listening. It also decodes some symbols with another symbol's cascaded channel, and the
     weight of that loss rises while its erased error rate is below this. None switches that off."""
     learning_rate: float = 3e-3
@@ -94,7 +94,9 @@ PAPER_VICTIM = VictimRecipe(
     anneal=False,
     weight_decay=0.0,
 )
-COHERENT_VICTIM = VictimRecipe(steps=12_000, train_snr_db=-2.0, scatter_jitter=0.0, erased_target=None)
+COHERENT_VICTIM = VictimRecipe(
+    steps=12_000, train_snr_db=2.0, learning_rate=6e-3, weight_decay=0.01, scatter_jitter=0.0, erased_target=None
+)
 
 
 def victim_recipe(preset: str, link: str) -> VictimRecipe:

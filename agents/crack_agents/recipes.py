@@ -21,7 +21,7 @@ SAC = {"gamma": 0.0, "buffer_size": 100_000, "learning_starts": 1000}
 TUNED = {
     ("securecoder", "matrix"): Recipe(300_000, 128, SECURECODER),
     ("securecoder", "structured"): Recipe(
-        600_000,
+        1_000_000,
         128,
         SECURECODER
         | {

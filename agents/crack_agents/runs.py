@@ -43,7 +43,7 @@ def choose_folder(out: str | os.PathLike | None, name: str, resume: bool) -> Pat
 
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= flattened(value) if isinstance(value, Mapping) else {name: value}
     return flat

@@ -54,7 +54,7 @@ class Structured:
         gram = mean.conj().mT @ mean - along.conj().mT @ along
         gains = np.maximum(gram.diagonal(0, 1, 2).real, 1e-12)
         overlap = (power(gram) / gains[:, None] / gains[..., None]).sum(1) - 1
-        count = self.history.count
+        count = self.history.seen
         features = (
             np.stack([2 / count - 1, 2 * self.dominance - 1], 1),
             2 * squash(self.total_surprise / np.maximum(count - 1, 1))[:, None] - 1,

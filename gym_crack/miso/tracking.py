@@ -14,7 +14,7 @@ OVERSAMPLING = 4
 class UplinkHistory(NamedTuple):
     """Running statistics of the uplink, for each of `B` episodes."""
 
-    count: NDArray
+    seen: NDArray
     """Estimates seen, `[B]`."""
     mean: NDArray
     """`[B, M, K]`."""
@@ -29,16 +29,16 @@ class UplinkHistory(NamedTuple):
 
     def forget(self, episode_start: NDArray) -> "UplinkHistory":
         kept = ~episode_start
-        return UplinkHistory(self.count * kept, self.mean * kept[:, None, None], self.spectrum)
+        return UplinkHistory(self.seen * kept, self.mean * kept[:, None, None], self.spectrum)
 
     def add(self, uplink: NDArray) -> "UplinkHistory":
         """Welford's update, in beam space."""
-        count, deviation = self.count + 1, uplink - self.mean
+        count, deviation = self.seen + 1, uplink - self.mean
         # The spectrum has only 2 M - 1 lags, so it is found on a coarse grid and interpolated exactly.
         antennas = uplink.shape[1]
         coarse = power(np.fft.fft(deviation.mT, 2 * antennas)).sum(1)
         scanned = np.fft.hfft(np.fft.ihfft(coarse), OVERSAMPLING * antennas)
-        weight = np.where(count == 1, 1, self.count / count)[:, None]
+        weight = np.where(count == 1, 1, self.seen / count)[:, None]
         spectrum = self.spectrum * (count > 2)[:, None] + weight * scanned
         return UplinkHistory(count, self.mean + deviation * (1 / count)[:, None, None], spectrum)
 

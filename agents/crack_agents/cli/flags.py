@@ -60,7 +60,7 @@ class Flags:
 
 
 @dataclass(frozen=True)
-class EnvFlags(Flags, AutoencoderAttackConfig, CrackConfig):  # type: ignore[misc]
+class EnvFlags(Flags, AutoencoderAttackConfig, CrackConfig):
     """The keywords of `CrackMISO-v0`, then, from --snr-db on, those of `RisAutoencoderAttack-v0`."""
 
     attack: tuple[AttackName, ...] = ("nr-ris",)

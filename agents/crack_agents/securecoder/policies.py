@@ -59,7 +59,8 @@ class BetaMlpPolicy(ActorCriticPolicy):
             raise ValueError("use_sde=True needs a Gaussian policy; Beta policies allow only False.")
         self.concentration, self.offset_speed = concentration, offset_speed
         self.concentration_speed = concentration_speed
-        super().__init__(observation_space, action_space, lr_schedule, **{"share_features_extractor": False} | kwargs)
+        kwargs.setdefault("share_features_extractor", False)
+        super().__init__(observation_space, action_space, lr_schedule, **kwargs)
 
     def _build(self, lr_schedule: Schedule) -> None:
         size = spaces.flatdim(self.action_space)
@@ -68,6 +69,9 @@ class BetaMlpPolicy(ActorCriticPolicy):
         # The Gaussian head is a linear layer too, so SB3 builds and initialises all that a Beta head needs.
         super()._build(lr_schedule)
         del self.log_std
+        if self.ortho_init:
+            # A critic that starts with large random values would drown a small or rare reward.
+            self.init_weights(self.value_net, gain=0.01)
         self.action_dist = BetaDistribution(size)
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
@@ -89,4 +93,5 @@ class BetaCnnPolicy(BetaMlpPolicy):
     """`BetaMlpPolicy` with two convolution layers in front of the actor and of the critic."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **{"features_extractor_class": ChannelCnn} | kwargs)
+        kwargs.setdefault("features_extractor_class", ChannelCnn)
+        super().__init__(*args, **kwargs)

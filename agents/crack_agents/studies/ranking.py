@@ -13,29 +13,20 @@ EVERYONE = (*DEFENCES, *RATE_SPLITTING, "random", "rzf", "single-user", "oracle-
 CORE = ("zf", "null-steering", "agent:roaming")
 OTHER_ATTACKS = ("nr-ris-heuristic", "nd-ris", "d-ris-1", "d-ris-2", "d-ris-3", "jammer")
 
+CHANGES: list[dict[str, Any]] = [
+    *({"attack": attack} for attack in ("none", "reciprocal-ris", *OTHER_ATTACKS)),
+    *({"num_elements": size} for size in (32, 512)),
+    *({"block_size": size} for size in (2, 8)),
+    *({"reconfigure_every": every} for every in (5, "never")),
+    *({"ris_position": place} for place in ((12, 28, 15), (5, 20, 10))),
+    {"ris_disc_radius_m": 10},
+    *({"pilot_power_dbm": 0, "attack": attack} for attack in ("nr-ris", "none")),
+]
 CRACK_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
     ({"users": "fixed", "attack": "nr-ris"}, (*EVERYONE, "agent:securecoder")),
     (ROAMING, (*EVERYONE, "agent:securecoder")),
     (ROAMING | {"num_elements": 256}, (*DEFENCES, *RATE_SPLITTING)),
-    *(
-        (ROAMING | change, CORE)
-        for change in (
-            {"attack": "none"},
-            {"attack": "reciprocal-ris"},
-            *({"attack": attack} for attack in OTHER_ATTACKS),
-            {"num_elements": 32},
-            {"num_elements": 512},
-            {"block_size": 2},
-            {"block_size": 8},
-            {"reconfigure_every": 5},
-            {"reconfigure_every": "never"},
-            {"ris_position": (12, 28, 15)},
-            {"ris_position": (5, 20, 10)},
-            {"ris_disc_radius_m": 10},
-            {"pilot_power_dbm": 0},
-            {"pilot_power_dbm": 0, "attack": "none"},
-        )
-    ),
+    *((ROAMING | change, CORE) for change in CHANGES),
 ]
 ATTACKS = ("none", "jamming", "rmaef", "rmaep", "universal-pgd")
 AUTOENCODER_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [

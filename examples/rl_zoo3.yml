@@ -1,0 +1,15 @@
+# python -m rl_zoo3.train --algo ppo --env CrackMISOBandit-v0 --gym-packages gym_crack --conf-file examples/rl_zoo3.yml
+CrackMISOBandit-v0: &ppo
+  policy: MlpPolicy
+  n_timesteps: 200000
+  n_envs: 8
+  n_steps: 256
+  gamma: 0.0  # Actions never change the channel, so a discount only adds noise.
+
+CrackMISOStructured-v0:
+  <<: *ppo
+  n_timesteps: 100000
+
+RisAutoencoderAttack-v0:
+  <<: *ppo
+  n_timesteps: 50000

@@ -1,0 +1,96 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+import dense_autoencoder
+from crack_agents import evaluate
+from gym_crack import baselines
+from gym_crack.autoencoder import attacks
+from gym_crack.autoencoder.attacks import Threat
+from gym_crack.autoencoder.error_rates import measure
+
+ID = "RisAutoencoderAttack-v0"
+
+
+@pytest.mark.parametrize("scattering", [False, True])
+def test_crafted_attacks_keep_the_budget_and_beat_jamming(victim, scattering):
+    threat = Threat(victim, scattering=scattering, psr_db=-2 if scattering else -7)
+    crafted = [attacks.rmaef(threat), attacks.rmaep(threat, inner_steps=3), attacks.universal_pgd(threat, restarts=8)]
+    assert max(p.abs().square().sum() for p in crafted) <= 16 * 10 ** (threat.psr_db / 10) * (1 + 1e-5)
+    jamming = measure(threat, lambda blocks, generator: attacks.jamming(threat, blocks, generator), 20_000).rate
+    *published, ours = (measure(threat, perturbation, 10_000).rate for perturbation in crafted)
+    assert 2 * jamming < min(published) <= max(published) < 1.05 * ours
+
+
+def test_the_batched_search_finds_what_the_loop_does(victim):
+    symbols = victim.draw(2, 8, victim.generator(3))
+    symbol, displacement = attacks.smallest_displacement(victim, symbols, 8.0, 2, 5)
+    looped_symbol, looped = dense_autoencoder.looped_search(victim, symbols, 8.0, 2, 5)
+    assert symbol == looped_symbol
+    torch.testing.assert_close(displacement, looped, atol=1e-3, rtol=0)
+    assert victim.logits(symbols, displacement).argmax(1)[symbol] != symbols.messages[symbol]
+    assert attacks.smallest_displacement(victim, symbols, 1e-3, 2, 3) is None
+
+
+def test_the_literal_line_9_skips_every_block_with_an_error(victim):
+    noisy = Threat(victim, snr_db=-12)
+    assert attacks.rmaef(noisy, blocks=5, whole_block=True).abs().max() == 0
+    assert attacks.rmaef(noisy, blocks=5).abs().max() > 0
+
+
+def test_mapping_back_through_a_singular_channel(victim):
+    channel = victim.draw(1, 8, victim.generator(0), scattering=True).attack_channel[0]
+    assert torch.linalg.matrix_rank(channel, rtol=1e-4) < 16
+    wanted = channel @ torch.ones(16, dtype=torch.complex64)
+    arrived = channel @ attacks.map_back(channel, wanted)
+    assert arrived.norm().item() == pytest.approx(wanted.norm().item(), rel=1e-4)
+    assert torch.vdot(arrived, wanted).real > 0.7 * wanted.norm() ** 2
+
+
+def test_an_attack_follows_its_seed_and_is_crafted_on_its_own_draws(victim):
+    threat = Threat(victim)
+    assert torch.equal(attacks.rmaef(threat, 1, 5), attacks.rmaef(threat, 1, 5))
+    assert not torch.equal(attacks.rmaef(threat, 1, 5), attacks.rmaef(threat, 2, 5))
+    assert not torch.equal(threat.draw(20, threat.generator(1)).messages, threat.draw(20, victim.generator(1)).messages)
+
+
+def test_the_env_scores_a_baseline_as_the_library_does(victim):
+    report, threat = evaluate(["none", "jamming", "rmaef"], episodes=50), Threat(victim)
+    assert report["rmaef"]["ser"].mean == pytest.approx(measure(threat, attacks.rmaef(threat), 20_000).rate, rel=0.1)
+    assert report["none"]["ser"].mean < 5e-4 and report["none"]["ser"].high > 0
+    assert report["jamming"]["perturbation_power"].mean == pytest.approx(10**-0.7)
+
+
+def test_jamming_is_new_for_each_block():
+    env = gym.make(ID)
+    jammer, observation = baselines.make("jamming", env), env.reset(seed=0)[0]
+    assert not np.allclose(jammer.predict(observation)[0], jammer.predict(observation)[0])
+
+
+@pytest.mark.parametrize(("size", "share"), [(0, 0), (0.1, 0.32), (1, 1), (1e30, 1)])
+def test_no_action_exceeds_the_budget(size, share):
+    env = gym.make(ID, psr_db=-3)
+    env.reset(seed=0)
+    observation, reward, _, _, info = env.step(np.full(32, size, np.float32))
+    symbols, received, _ = env.unwrapped.simulation.last_step
+    assert info["perturbation_power"] == pytest.approx(share * 10**-0.3)
+    assert (received - symbols.received).abs().square().mean().item() == pytest.approx(share * 10**-0.3, abs=1e-5)
+    assert reward == info["ser"] == info["symbol_errors"] / 20 == pytest.approx(observation[-1])
+    np.testing.assert_array_equal(observation[2:-1], np.float32(min(size, 1)))
+
+
+def test_the_observed_channel_is_the_coming_blocks():
+    env = gym.make(ID, attack_channel="double-scattering", observe="channel")
+    squashed = env.reset(seed=0)[0][35:].reshape(2, 16, 16)
+    real, imaginary = squashed / (1 - np.abs(squashed)) / (16 * 20) ** 0.5
+    env.step(np.eye(32)[3])
+    symbols, received, _ = env.unwrapped.simulation.last_step
+    radius = (16 * 10**-0.7) ** 0.5
+    np.testing.assert_allclose((received - symbols.received).mean(0), radius * (real + 1j * imaginary)[:, 3], atol=1e-5)
+
+
+def test_the_soft_reward_follows_the_error_rate():
+    scores = evaluate("none", snr_db=-6, reward="loss", episodes=10)["none"]
+    assert scores["reward"].mean != scores["ser"].mean
+    assert scores["reward"].mean == pytest.approx(scores["ser"].mean, rel=0.3)

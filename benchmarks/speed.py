@@ -174,7 +174,7 @@ def autoencoder() -> Iterator[Row]:
     for keywords in ({"num_scatterers": 3}, {"victim": "hardened"}, {"attack_channel": "double-scattering"}):
         ((key, value),) = keywords.items()
         yield f"Autoencoder, `{key}={value!r}`", door("gym.make_vec", ATTACK, **keywords), ""
-    search = (victim, victim.draw(20, 8, victim.generator(0)), 2 * attacks.Threat(victim).radius, 20, 7)
+    search = (victim, victim.draw(20, 8, victim.generator(0)), 2 * attacks.Threat(victim).radius, 20, 5)
     start = time.perf_counter()
     dense_autoencoder.looped_search(*search)
     looped, batched = (time.perf_counter() - start) * 1e6, microseconds(partial(attacks.smallest_displacement, *search))

@@ -2,9 +2,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from stable_baselines3.common.env_util import make_vec_env
 
 import dense_autoencoder
-from crack_agents import evaluate
+from crack_agents import CovarianceSearch, evaluate
 from gym_crack import baselines
 from gym_crack.autoencoder import attacks
 from gym_crack.autoencoder.attacks import Threat
@@ -16,7 +17,11 @@ ID = "RisAutoencoderAttack-v0"
 @pytest.mark.parametrize("scattering", [False, True])
 def test_crafted_attacks_keep_the_budget_and_beat_jamming(victim, scattering):
     threat = Threat(victim, scattering=scattering, psr_db=-2 if scattering else -7)
-    crafted = [attacks.rmaef(threat), attacks.rmaep(threat, inner_steps=3), attacks.universal_pgd(threat, restarts=8)]
+    crafted = [
+        attacks.rmaef(threat, restarts=2),
+        attacks.rmaep(threat, inner_steps=3, restarts=2),
+        attacks.universal_pgd(threat, restarts=8),
+    ]
     assert max(p.abs().square().sum() for p in crafted) <= 16 * 10 ** (threat.psr_db / 10) * (1 + 1e-5)
     jamming = measure(threat, lambda blocks, generator: attacks.jamming(threat, blocks, generator), 20_000).rate
     *published, ours = (measure(threat, perturbation, 10_000).rate for perturbation in crafted)
@@ -50,8 +55,8 @@ def test_mapping_back_through_a_singular_channel(victim):
 
 def test_an_attack_follows_its_seed_and_is_crafted_on_its_own_draws(victim):
     threat = Threat(victim)
-    assert torch.equal(attacks.rmaef(threat, 1, 5), attacks.rmaef(threat, 1, 5))
-    assert not torch.equal(attacks.rmaef(threat, 1, 5), attacks.rmaef(threat, 2, 5))
+    assert torch.equal(attacks.rmaef(threat, 1, blocks=2), attacks.rmaef(threat, 1, blocks=2))
+    assert not torch.equal(attacks.rmaef(threat, 1, blocks=2), attacks.rmaef(threat, 2, blocks=2))
     assert not torch.equal(threat.draw(20, threat.generator(1)).messages, threat.draw(20, victim.generator(1)).messages)
 
 
@@ -94,3 +99,23 @@ def test_the_soft_reward_follows_the_error_rate():
     scores = evaluate("none", snr_db=-6, reward="loss", episodes=10)["none"]
     assert scores["reward"].mean != scores["ser"].mean
     assert scores["reward"].mean == pytest.approx(scores["ser"].mean, rel=0.3)
+
+
+def test_the_covariance_search_finds_a_hidden_direction_and_phase_from_rare_hits():
+    hidden = np.exp(1j * np.arange(4)) / 2
+
+    class Needle(gym.Env):
+        observation_space, action_space = gym.spaces.Box(-1, 1, (1,)), gym.spaces.Box(-1, 1, (8,))
+
+        def reset(self, seed=None, options=None):
+            super().reset(seed=seed)
+            return np.zeros(1, np.float32), {}
+
+        def step(self, action):
+            overlap = np.vdot(hidden, action[:4] + 1j * action[4:])
+            hit = self.np_random.random() < 0.3 * abs(overlap) ** 8 * (1 + overlap.real / 2)
+            return np.zeros(1, np.float32), float(hit), True, False, {}
+
+    CovarianceSearch(env=make_vec_env(Needle, 32), n_steps=16, seed=0).learn(15_000).save("model")
+    action = CovarianceSearch.load("model").predict(np.zeros(1), deterministic=True)[0]
+    assert np.vdot(hidden, action[:4] + 1j * action[4:]).real > 0.95

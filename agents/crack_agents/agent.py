@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import LinearSchedule
 
+from crack_agents.covariance_search import CovarianceSearch
 from crack_agents.report import Report
 from crack_agents.runs import RESULTS
 from crack_agents.scores import require_same_spaces
@@ -22,7 +24,12 @@ from gym_crack.envs.simulation import unit_box
 from gym_crack.settings import choice
 
 SHIPPED = Path(__file__).parent / "shipped"
-ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"securecoder": SecureCoder, "ppo": PPO, "sac": SAC}
+ALGORITHMS: dict[str, type[BaseAlgorithm]] = {
+    "securecoder": SecureCoder,
+    "covariance": CovarianceSearch,
+    "ppo": PPO,
+    "sac": SAC,
+}
 # The run itself sets these.
 RESERVED = ("self", "policy", "env", "seed", "device", "tensorboard_log", "kwargs", "_init_setup_model")
 
@@ -62,8 +69,9 @@ class Agent:
         spaces_only = gymnasium.Env()
         spaces_only.observation_space, spaces_only.action_space = self.observation_space, self.action_space
         lean = {"buffer_size": 1} if self.config["algo"] == "sac" else {}
-        # Building the networks draws their initial weights, which must not move the caller's seed.
-        with torch.random.fork_rng(devices=[]):
+        # Building the model must not move the caller's seed, or warn about rollouts that it will never make.
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
             model = build_model(self.config["algo"], self.config["hyperparameters"] | lean, spaces_only, device="cpu")
         self.policy = model.policy
         storage.load_weights(self.policy, folder)

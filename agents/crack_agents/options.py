@@ -11,8 +11,8 @@ MAX_SEED = 2**31 - 1
 
 @dataclass(frozen=True)
 class Training(Checked):
-    algo: Algo = "securecoder"
-    """SecureCoder, or Stable-Baselines3's PPO or SAC."""
+    algo: Algo | None = None
+    """None means SecureCoder for CRACK, and the covariance search for the autoencoder task."""
     preset: Preset = "tuned"
     """`paper` is Table I; `stock` is the algorithm's own defaults on one env."""
     steps: int | None = None
@@ -31,7 +31,7 @@ class Training(Checked):
     """Score the baselines too."""
 
     def __post_init__(self) -> None:
-        self._check(choice, "algo", get_args(Algo))
+        self._check(choice, "algo", (*get_args(Algo), None))
         self._check(choice, "preset", get_args(Preset))
         self._check(integer, "episodes", 2)
         for name in ("steps", "n_envs"):

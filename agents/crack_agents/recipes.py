@@ -3,8 +3,10 @@
 from typing import Any, Literal, NamedTuple
 
 from gym_crack.envs.config import CrackConfig
+from gym_crack.envs.tasks import CRACK
+from gym_crack.envs.tasks import preset as registered
 
-Algo = Literal["securecoder", "ppo", "sac"]
+Algo = Literal["securecoder", "covariance", "ppo", "sac"]
 Preset = Literal["tuned", "paper", "stock"]
 
 
@@ -35,19 +37,28 @@ TUNED = {
     ),
     ("securecoder", "attack"): Recipe(
         50_000,
-        32,
+        64,
         SECURECODER
         | {
+            "learning_rate": 1e-5,
             "use_cnn": False,
-            "n_steps": 8,
-            "batch_size": 128,
-            "policy_kwargs": {"concentration": 20.0, "offset_speed": 300.0, "concentration_speed": 100.0},
+            "replay_share": 0.0,
+            "n_steps": 4,
+            # Most rollouts have no error at first, and normalising would blow their noise up.
+            "normalize_advantage": False,
+            "ent_coef": 0.0,
+            "policy_kwargs": {"offset_speed": 10_000.0},
         },
     ),
-    ("ppo", "matrix"): Recipe(300_000, 16, PPO),
+    ("covariance", "attack"): Recipe(49_664, 64, {"n_steps": 8}),
+    ("ppo", "matrix"): Recipe(
+        300_000,
+        16,
+        PPO | {"learning_rate": 1e-3, "batch_size": 256, "n_epochs": 5, "policy_kwargs": {"log_std_init": -1.0}},
+    ),
     ("ppo", "structured"): Recipe(100_000, 16, PPO),
     ("ppo", "attack"): Recipe(50_000, 16, PPO),
-    ("sac", "matrix"): Recipe(300_000, 64, SAC),
+    ("sac", "matrix"): Recipe(300_000, 64, SAC | {"learning_rate": 3e-3, "ent_coef": "auto_0.001"}),
     ("sac", "structured"): Recipe(30_000, 8, SAC),
     ("sac", "attack"): Recipe(50_000, 8, SAC),
 }
@@ -72,6 +83,10 @@ PAPER = Recipe(
 )
 
 
+def default_algo(env: str) -> str:
+    return "securecoder" if registered(env)[0] is CRACK else "covariance"
+
+
 def recipe(algo: str, preset: str, config: Any) -> Recipe:
     if preset == "paper":
         if algo != "securecoder":
@@ -80,5 +95,7 @@ def recipe(algo: str, preset: str, config: Any) -> Recipe:
     kind = "attack"
     if isinstance(config, CrackConfig):
         kind = "structured" if config.encoding == "structured" else "matrix"
+    if (algo, kind) not in TUNED:
+        raise ValueError(f"algo={algo!r} searches for perturbations, so it needs env='RisAutoencoderAttack-v0'.")
     tuned = TUNED[algo, kind]
     return tuned if preset == "tuned" else Recipe(tuned.steps, 1, {})

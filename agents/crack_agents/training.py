@@ -16,7 +16,7 @@ from crack_agents.evaluation import evaluate
 from crack_agents.monitor import Monitor, log_levels
 from crack_agents.options import MAX_SEED, Training
 from crack_agents.plots import plot
-from crack_agents.recipes import recipe
+from crack_agents.recipes import default_algo, recipe
 from crack_agents.report import Report
 from crack_agents.scores import LABELS
 from gym_crack import storage
@@ -41,16 +41,17 @@ def run_settings(env: str, seed: int, given: Mapping[str, Any]) -> dict[str, Any
     """All that decides a run's result, checked, with the preset written out."""
     training = Training(**{name: value for name, value in given.items() if name in names(Training)})
     config = configure(env, {name: value for name, value in given.items() if name not in names(Training)})
-    base = recipe(training.algo, training.preset, config)
+    algo = training.algo or default_algo(env)
+    base = recipe(algo, training.preset, config)
     switches = ({} if training.cnn else {"use_cnn": False}) | ({} if training.replay else {"replay_share": 0.0})
     hyperparameters, keywords = base.hyperparameters | switches | training.hyperparameters, keywords_of(config)
-    check_hyperparameters(training.algo, hyperparameters)
+    check_hyperparameters(algo, hyperparameters)
     if keywords.get("victim") and (folder := victims.locate(config.victim, None)).parent != victims.SHIPPED:
         keywords["victim"] = str(folder.resolve())
     return {
         "env": env,
         "keywords": keywords,
-        "algo": training.algo,
+        "algo": algo,
         "preset": training.preset,
         "hyperparameters": hyperparameters,
         "steps": training.steps or base.steps,
@@ -120,7 +121,8 @@ def train(
 
     `env` and `seed` default to `CrackMISO-v0` and 0. On resuming, all that is not given is the run's own.
     """
-    name = f"{(env or DEFAULT_ENV).removeprefix('gym_crack:')}-{keywords.get('algo', Training.algo)}-seed{seed or 0}"
+    algo = keywords.get("algo") or default_algo(env or DEFAULT_ENV)
+    name = f"{(env or DEFAULT_ENV).removeprefix('gym_crack:')}-{algo}-seed{seed or 0}"
     folder = runs.choose_folder(out, name, resume)
     stored: dict[str, Any] = {"env": DEFAULT_ENV, "seed": 0, "keywords": {}}
     if resume and runs.is_used(folder):

@@ -1,6 +1,7 @@
 """Universal perturbations (Section III). Each is one complex vector of `N_r` entries, within the budget."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +18,8 @@ RIDGE = 10.0
 # Universal PGD's rounds: the share of restarts kept, the symbols in each step, and the steps.
 PGD_ROUNDS = ((1, 128, 30), (1 / 8, 1024, 30), (1 / 64, 4096, 40))
 PGD_SYMBOLS = 2**15
+# RMAEF and RMAEP choose among their restarts by errors, counted softly so that rare ones still rank them.
+SELECTION_SYMBOLS, SELECTION_SOFTNESS = 2**13, 0.5
 
 
 @dataclass(frozen=True)
@@ -119,21 +122,12 @@ def map_back(channel: Tensor, displacement: Tensor) -> Tensor:
     return sent * length(displacement) / length(channel @ sent).clamp(min=1e-30)
 
 
-def rmaep(
-    threat: Threat,
-    seed: int = 0,
-    blocks: int = 50,
-    inner_steps: int = 20,
-    bisections: int = 7,
-    whole_block: bool = False,
-) -> Tensor:
-    """Algorithm 1. `whole_block` reads line 9 literally: a block counts only if it has no error at all."""
-    for name, value in (("blocks", blocks), ("inner_steps", inner_steps), ("bisections", bisections)):
-        integer(name, value, 1)
-    victim, generator = threat.victim, threat.generator(seed)
-    perturbation = torch.zeros(victim.config.num_rx_antennas, dtype=torch.complex64, device=generator.device)
-    for _ in range(blocks):
-        block = threat.draw(victim.config.block_length, generator)
+def accumulate(threat: Threat, symbols: Symbols, inner_steps: int, bisections: int, whole_block: bool) -> Tensor:
+    """Lines 3 to 17: one pass over the blocks of `symbols`."""
+    victim, size = threat.victim, threat.victim.config.block_length
+    perturbation = torch.zeros_like(symbols.received[0])
+    for start in range(0, len(symbols.messages), size):
+        block = symbols.select(slice(start, start + size))
         block = block._replace(received=block.perturbed(perturbation))
         correct = victim.logits(block).argmax(1) == block.messages
         if not (correct.all() if whole_block else correct.any()):
@@ -147,9 +141,34 @@ def rmaep(
     return perturbation
 
 
-def rmaef(threat: Threat, seed: int = 0, blocks: int = 50, bisections: int = 7, whole_block: bool = False) -> Tensor:
+def rmaep(
+    threat: Threat,
+    seed: int = 0,
+    blocks: int = 50,
+    inner_steps: int = 20,
+    bisections: int = 5,
+    restarts: int = 12,
+    whole_block: bool = False,
+) -> Tensor:
+    """Algorithm 1. `whole_block` reads line 9 literally: a block counts only if it has no error at all.
+
+    Its strength depends mostly on which blocks come first. So `restarts` sets of blocks are tried with a single
+    inner step, and the algorithm then runs in full on the set that did best on further draws of the attacker's.
+    """
+    counts = {"blocks": blocks, "inner_steps": inner_steps, "bisections": bisections, "restarts": restarts}
+    for name, value in counts.items():
+        integer(name, value, 1)
+    victim, generator = threat.victim, threat.generator(seed)
+    sets = [threat.draw(blocks * victim.config.block_length, generator) for _ in range(restarts)]
+    tried = [accumulate(threat, symbols, 1, bisections, whole_block) for symbols in sets]
+    held_out = threat.draw(SELECTION_SYMBOLS, generator)
+    best = int(torch.stack([soft_errors(victim, held_out, p[None], SELECTION_SOFTNESS) for p in tried]).argmax())
+    return tried[best] if inner_steps == 1 else accumulate(threat, sets[best], inner_steps, bisections, whole_block)
+
+
+def rmaef(threat: Threat, seed: int = 0, **options: Any) -> Tensor:
     """Sadeghi and Larsson's universal attack: RMAEP with one normalised gradient in place of the inner PGD."""
-    return rmaep(threat, seed, blocks, 1, bisections, whole_block)
+    return rmaep(threat, seed, inner_steps=1, **options)
 
 
 def soft_errors(victim: Link, symbols: Symbols, perturbations: Tensor, softness: Tensor | float) -> Tensor:

@@ -9,8 +9,8 @@ from crack_agents.studies.study import Effort, Measurement, Panel, Point, Study
 ENV = "RisAutoencoderAttack-v0"
 A, B, C, D = "(a) attacks", "(b) scatterers", "(c) RMAEP and RMAEF", "(d) attack channels"
 QUICK_OPTIONS: dict[str, dict[str, Any]] = {
-    "rmaep": {"blocks": 4, "inner_steps": 2},
-    "rmaef": {"blocks": 4},
+    "rmaep": {"blocks": 4, "restarts": 1, "inner_steps": 2},
+    "rmaef": {"blocks": 4, "restarts": 1},
     "universal-pgd": {"restarts": 2},
 }
 
@@ -32,8 +32,8 @@ def error_rates(effort: Effort) -> Iterator[Point]:
         attacks = {"no attack": "none", "jamming": "jamming", "RMAEF": "rmaef", "RMAEP": "rmaep"}
         for series, policy in (attacks | {"universal PGD": "universal-pgd"}).items():
             yield Point(A, series, snr, attacked(effort, policy, snr))
-        training = {"steps": effort.of(50_000, 256)}
-        learner = Measurement(ENV, "securecoder", {"snr_db": snr}, effort.of(100, 4), effort.seed, training=training)
+        training = {"steps": effort.of(None, 512)}
+        learner = Measurement(ENV, "covariance", {"snr_db": snr}, effort.of(100, 4), effort.seed, training=training)
         yield Point(A, "learned adversary", snr, learner)
         for series in ("RMAEF", "RMAEP"):
             yield Point(A, f"{series}, literal line 9", snr, attacked(effort, attacks[series], snr, whole_block=True))

@@ -19,7 +19,7 @@ ATTACKS: dict[str, dict[str, Any]] = {
     "D-RIS 2": {"attack": "d-ris-2"},
     "D-RIS 3": {"attack": "d-ris-3"},
 }
-# Fig. 11. The first four differ in the CNN and the replay alone. Every learning rate is the best of three.
+# Fig. 11. The first four differ in the CNN and the replay alone. Each algorithm's learning rate was picked from three.
 LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
     "SecureCoder": ("securecoder", {}),
     "CNN-PPO (no replay)": ("securecoder", {"replay": False}),

@@ -52,8 +52,8 @@ def contests(effort: Effort) -> Iterator[Point]:
             sized = {"episodes": effort.of(episodes, 4), "options": effort.of({}, options)}
             yield Point(group, policy, 0, Measurement(env, policy, keywords, seed=effort.seed, **sized))
         if "agent:attacker" not in policies or "victim" in keywords:
-            training = {"steps": effort.of(50_000, 256)}
-            learner = Measurement(env, "securecoder", keywords, effort.of(500, 4), effort.seed, training=training)
+            training = {"steps": effort.of(None, 512)}
+            learner = Measurement(env, "covariance", keywords, effort.of(500, 4), effort.seed, training=training)
             yield Point(group, "adversary trained here", 0, learner)
 
 

@@ -1,0 +1,97 @@
+"""A black-box adversary: it learns which complex directions cause errors, and then the best phase.
+
+A random perturbation rarely causes an error, and a direction does so at almost any phase. A policy gradient
+averages the few hits as vectors, in which those phases cancel; their covariance keeps all of them.
+"""
+
+from typing import Any, ClassVar
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs
+from torch import Tensor
+
+from gym_crack.autoencoder.attacks import unit
+from gym_crack.autoencoder.networks import as_complex
+from gym_crack.settings import number
+
+# A rollout with this many effective hits takes half of the full step.
+HALF_STEP_HITS = 30
+
+
+class CovariancePolicy(BasePolicy):
+    """Explores with unit vectors from CN(0, covariance), and exploits the covariance's leading direction, turned
+    to the phase that earned most. It ignores the observation. Complex state is stored as pairs of reals."""
+
+    covariance: Tensor
+    moment: Tensor
+
+    def __init__(
+        self, observation_space: spaces.Space, action_space: spaces.Space, *_: Any, use_sde: bool = False
+    ) -> None:
+        super().__init__(observation_space, action_space)
+        size = spaces.flatdim(action_space) // 2
+        self.register_buffer("covariance", torch.view_as_real(torch.eye(size, dtype=torch.complex64) / size).flatten(1))
+        self.register_buffer("moment", torch.zeros(2 * size))
+
+    @property
+    def device(self) -> torch.device:
+        return self.moment.device
+
+    def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> Tensor:
+        powers, directions = torch.linalg.eigh(as_complex(self.covariance))
+        if deterministic:
+            phase = torch.vdot(directions[:, -1], as_complex(self.moment)).angle()
+            chosen = (directions[:, -1] * torch.exp(1j * phase)).expand(len(observation), -1)
+        else:
+            # The floor keeps every direction in play.
+            spread = (powers.clamp(min=0) + 0.05 / len(powers)).sqrt()
+            white = torch.randn(len(observation), len(powers), dtype=torch.complex64, device=self.device)
+            chosen = unit((white * spread) @ directions.T)
+        return torch.cat([chosen.real, chosen.imag], -1)
+
+    def predict_values(self, observation: Tensor) -> Tensor:
+        return observation.new_zeros(len(observation), 1)
+
+    def forward(self, observation: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        """SB3's rollouts want values and log-probabilities too; this algorithm uses neither."""
+        unused = self.predict_values(observation)
+        return self._predict(observation, deterministic), unused, unused[:, 0]
+
+
+class CovarianceSearch(OnPolicyAlgorithm):
+    """After each rollout, the covariance moves toward that of the actions whose reward was above the median.
+
+    :param learning_rate: the share of the way that it moves after a rollout with many hits.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": CovariancePolicy}
+
+    def __init__(
+        self,
+        policy: str | type[BasePolicy] = CovariancePolicy,
+        env: GymEnv | str | None = None,
+        learning_rate: float = 0.5,
+        n_steps: int = 512,
+        **kwargs: Any,
+    ) -> None:
+        unused = dict.fromkeys(("gamma", "gae_lambda", "ent_coef", "vf_coef", "max_grad_norm"), 0.0)
+        rate = number("learning_rate", learning_rate, 0, 1)
+        super().__init__(policy, env, rate, n_steps, use_sde=False, sde_sample_freq=-1, **unused, **kwargs)  # type: ignore[arg-type]
+
+    def train(self) -> None:
+        rewards = torch.tensor(self.rollout_buffer.rewards, device=self.device).flatten()
+        actions = torch.complex(
+            *torch.tensor(self.rollout_buffer.actions, device=self.device).flatten(0, 1).chunk(2, 1)
+        )
+        covariance, moment = as_complex(self.policy.covariance), as_complex(self.policy.moment)  # type: ignore[arg-type]
+        moment += (rewards - rewards.mean()).to(actions) @ actions
+        if (weights := (rewards - rewards.median()).clamp(min=0)).any():
+            weights /= weights.sum()
+            hits = 1 / weights.square().sum().item()
+            step = self.lr_schedule(self._current_progress_remaining) * hits / (hits + HALF_STEP_HITS)
+            covariance += step * ((actions.T * weights) @ actions.conj() - covariance)
+            self.logger.record("train/effective_hits", hits)
+        self.logger.record("train/leading_share", torch.linalg.eigvalsh(covariance)[-1].item())

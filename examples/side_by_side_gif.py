@@ -11,7 +11,7 @@ import crack_agents
 from gym_crack import baselines
 
 
-def main(out: Path = Path("defence.gif"), steps: int = 16, seed: int = 2) -> None:
+def main(out: Path = Path("defence.gif"), steps: int = 10, seed: int = 2) -> None:
     agent = crack_agents.load("roaming")
     plain = gym.make("CrackMISORoaming-v0", render_mode="rgb_array")
     contenders = {

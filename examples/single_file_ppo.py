@@ -16,6 +16,8 @@ from crack_agents import evaluate
 @dataclass
 class Args:
     env_id: str = "CrackMISOBandit-v0"
+    bandit: bool = True
+    """Switch it off for the structured encoding, which needs whole episodes."""
     total_timesteps: int = 200_000
     num_envs: int = 64
     num_steps: int = 16
@@ -30,9 +32,9 @@ class Args:
     eval_episodes: int = 200
 
 
-def tanh_network(inputs: int, outputs: int, last_gain: float) -> nn.Sequential:
+def tanh_network(inputs: int, outputs: int) -> nn.Sequential:
     layers = [nn.Linear(inputs, 64), nn.Linear(64, 64), nn.Linear(64, outputs)]
-    for layer, gain in zip(layers, (2**0.5, 2**0.5, last_gain), strict=True):
+    for layer, gain in zip(layers, (2**0.5, 2**0.5, 0.01), strict=True):
         nn.init.orthogonal_(layer.weight, gain)
         nn.init.zeros_(layer.bias)
     return nn.Sequential(layers[0], nn.Tanh(), layers[1], nn.Tanh(), layers[2])
@@ -41,7 +43,7 @@ def tanh_network(inputs: int, outputs: int, last_gain: float) -> nn.Sequential:
 class Agent(nn.Module):
     def __init__(self, observations: int, actions: int) -> None:
         super().__init__()
-        self.actor, self.critic = tanh_network(observations, actions, 0.01), tanh_network(observations, 1, 1.0)
+        self.actor, self.critic = tanh_network(observations, actions), tanh_network(observations, 1)
         self.log_std = nn.Parameter(torch.full((actions,), -1.0))
 
     def forward(self, observations: torch.Tensor) -> tuple[torch.distributions.Distribution, torch.Tensor]:
@@ -54,7 +56,7 @@ if __name__ == "__main__":
     torch.manual_seed(args.seed)
     writer = SummaryWriter(f"runs/{args.env_id}__ppo__{args.seed}__{int(time.time())}")
     # With same-step resets, every step is a real transition.
-    envs = gym.make_vec(args.env_id, args.num_envs, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)
+    envs = gym.make_vec(args.env_id, args.num_envs, autoreset_mode="SameStep", bandit=args.bandit)
     agent = Agent(envs.single_observation_space.shape[0], envs.single_action_space.shape[0])
     optimizer = torch.optim.Adam(agent.parameters(), eps=1e-5)
     observation, returns = torch.as_tensor(envs.reset(seed=args.seed)[0]), torch.zeros(args.num_envs)
@@ -80,12 +82,13 @@ if __name__ == "__main__":
         observations, actions, log_probs, values, advantages, ends = map(torch.stack, zip(*rollout, strict=True))
         for step in reversed(range(args.num_steps - 1)):
             advantages[step] += args.gamma * args.gae_lambda * ~ends[step] * advantages[step + 1]
-        data = [column.flatten(0, 1) for column in (observations, actions, log_probs, advantages, values + advantages)]
+        # Over the whole rollout: a minibatch with no reward in it would have its noise blown up.
+        scaled = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        data = [column.flatten(0, 1) for column in (observations, actions, log_probs, scaled, values + advantages)]
 
         for _ in range(args.epochs):
             for index in torch.randperm(len(data[0])).split(args.minibatch_size):
                 seen, action, old_log_prob, advantage, target = (column[index] for column in data)
-                advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
                 policy, value = agent(seen)
                 ratio = (policy.log_prob(action) - old_log_prob).exp()
                 gain = torch.minimum(ratio * advantage, ratio.clamp(1 - args.clip, 1 + args.clip) * advantage)
@@ -98,4 +101,4 @@ if __name__ == "__main__":
 
     writer.close()
     policies = {"ppo": lambda seen: agent.actor(torch.as_tensor(seen)).detach().numpy()}
-    print(evaluate(policies, args.env_id, episodes=args.eval_episodes))
+    print(evaluate(policies, args.env_id, episodes=args.eval_episodes, bandit=args.bandit))

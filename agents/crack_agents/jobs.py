@@ -106,6 +106,8 @@ def run_jobs(
     workers = integer("workers", cores if workers is None else workers, 1)
     pending = {folder: job for folder, job in jobs.items() if not (folder / DONE).exists()}
     outcomes = on_ray(pending, ray_address) if ray_address and pending else locally(pending, workers)
-    bar = tqdm(outcomes, "jobs", len(jobs), initial=len(jobs) - len(pending), unit="job", disable=not progress)
+    # Jobs differ too much in length for an estimate of the time left.
+    layout = "jobs: {n}/{total} |{bar}| {elapsed}"
+    bar = tqdm(outcomes, total=len(jobs), initial=len(jobs) - len(pending), bar_format=layout, disable=not progress)
     errors = {folder: f"{type(error).__name__}: {error}" for folder, error in bar if error is not None}
     return {folder: storage.read_json(folder / DONE) for folder in jobs if folder not in errors}, errors

@@ -27,6 +27,8 @@ from gym_crack.sb3 import make_vec_env
 from gym_crack.settings import integer, keywords_of, names
 
 DEFAULT_ENV = "CrackMISO-v0"
+# The true downlink's rate is several times any other, and would flatten the curve; RZF hides ZF.
+NOT_CHARTED = ("oracle-zf", "rzf")
 
 
 def rivals(config: Any) -> list[str]:
@@ -67,8 +69,7 @@ def plot_curve(path: Path, curve: list[dict[str, float]], report: Report, agent:
     with plot(path, f"{agent} on {report.env}", len(metrics), width=6) as panels:
         for axes, metric in zip(panels, metrics, strict=True):
             axes.plot([point["steps"] for point in curve], [point[metric] for point in curve], "k.-", label=agent)
-            # The true downlink's rate is several times any other, and would flatten the curve.
-            others = [name for name in report.scores if name not in (agent, "oracle-zf")]
+            others = [name for name in report.scores if name not in (agent, *NOT_CHARTED)]
             for number, name in enumerate(others):
                 axes.axhline(report[name][metric].mean, color=f"C{number}", linestyle="--", label=name)
             axes.set(xlabel="env steps", ylabel=LABELS[metric])
@@ -88,7 +89,7 @@ def run(settings: Mapping[str, Any], folder: Path, resume: bool, progress: bool,
         baselines = {}
         if settings["compare"]:
             baselines = dict(evaluate(rivals(env.config), env_id, progress=progress, **scoring).scores)
-            log_levels(folder, baselines, settings["steps"])
+            log_levels(folder, {k: v for k, v in baselines.items() if k not in NOT_CHARTED}, settings["steps"])
         with closing(Monitor(model, folder, settings, progress)) as monitor:
             off_policy, done = isinstance(model, OffPolicyAlgorithm), model.num_timesteps
             if done:

@@ -85,6 +85,12 @@ class ScatteringLink(nn.Module):
         powers = torch.cat([scattered, torch.tensor([chi])]) * gain / (chi + 1)
         self.register_buffer("weights", powers.sqrt().to(torch.complex64), persistent=False)
 
+    def drop_silent_scatterers(self) -> None:
+        """S is singular when angles alias, as with nine scatterers; its null space need not be drawn."""
+        heard = self.weights.abs() > 1e-6 * self.weights.abs().max()
+        heard[-1] = True
+        self.weights, self.scatterers = self.weights[heard], int(heard.sum()) - 1
+
     def draw(self, count: int, generator: torch.Generator) -> Factors:
         left = self.receiver.draw(count, self.scatterers, generator)
         right = self.sender.draw(count, self.scatterers, generator)

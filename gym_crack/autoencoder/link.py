@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from gym_crack.autoencoder.channels import Paths, Route
+from gym_crack.autoencoder.channels import Paths, Route, ScatteringLink
 from gym_crack.autoencoder.config import LinkConfig
 from gym_crack.autoencoder.networks import CoherentDecoder, Encoder, Network, NetworkDecoder, Surface
 
@@ -161,4 +161,6 @@ class Link(nn.Module):
         for module in list(self.modules()):
             if isinstance(module, Network):
                 module.fold_norms()
+            elif isinstance(module, ScatteringLink):
+                module.drop_silent_scatterers()
         return self.requires_grad_(False)

@@ -13,7 +13,7 @@ from gym_crack.settings import choice, integer
 
 MAX_ENVS = 65_536
 MAX_BATCH_BYTES = 2**32
-METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 15}
+METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 20}
 
 Info = dict[str, NDArray]
 

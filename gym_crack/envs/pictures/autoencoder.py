@@ -18,7 +18,9 @@ def coordinates(signals: Tensor) -> NDArray:
 
 class AttackPicture(Picture):
     def lay_out(self, simulation: AttackSimulation) -> None:
-        plane, errors = self.figure.subplots(1, 2)
+        # Placed by hand: the automatic layout collapses around a square plot with a legend at its side.
+        self.figure.set_layout_engine("none")
+        plane, errors = map(self.figure.add_axes, ((0.05, 0.14, 0.28, 0.78), (0.53, 0.14, 0.45, 0.78)))
         victim = simulation.victim
         # A generator of its own, so that rendering leaves the episode's draws alone.
         cloud = coordinates(victim.draw(CLOUD_SYMBOLS, simulation.config.snr_db, victim.generator(0)).received)

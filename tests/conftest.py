@@ -19,6 +19,7 @@ def offline_ray(tmp_path, monkeypatch):
     """Any Ray that the test starts stays on loopback and reports nothing."""
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # On any system, this picks the loopback address.
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # Or the other test process starves its workers.
     # Without this file, Ray asks the clouds' metadata addresses where it runs, even with reporting off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(tmp_path))

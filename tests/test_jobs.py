@@ -71,7 +71,7 @@ def test_a_study_writes_its_files_and_goes_on_where_it_stopped():
     main(["reproduce", "crack-7", "--quick", "--workers=1"])
     folder = Path("results/quick")
     table, (lost, *kept) = read_csv(folder / "crack-7.csv"), folder.glob("jobs/*/job.json")
-    assert len(table) == 14 and (folder / "crack-7.png").stat().st_size > 10_000
+    assert len(table) == 28 and (folder / "crack-7.png").stat().st_size > 10_000
     assert '"block_size": 128' in (folder / "crack-7.json").read_text()
     assert all(text in (folder / "claims.md").read_text() for text in ("QUICK", "Blocks of 8 match"))
     lost.unlink()

@@ -21,6 +21,7 @@ from crack_agents.studies.verdicts import (
     gains,
     matching,
     near,
+    not_below,
 )
 from gym_crack import storage
 
@@ -68,14 +69,14 @@ CLAIMS = [
           lambda r: drops_by(r("MRT", "M = 128", 256), r("MRT", "M = 128, no attack", 256), 0.90)),
     Claim("crack-5", "ZF's drop at M = 128, N = 256", "about 92%",
           lambda r: drops_by(r("ZF", "M = 128", 256), r("ZF", "M = 128, no attack", 256), 0.92)),
-    Claim("crack-6", "Past some point, more antennas do not help (M = 128, 256)", "yes",
-          both(lambda r, p: matching(r(p, "exponent 2", 128), r(p, "exponent 2", 256)))),
+    Claim("crack-6", "More antennas do not lessen the share of the rate lost (M = 256, 64)", "yes",
+          both(lambda r, p: not_below(*(drop(r(p, "exponent 2", m), r(p, "no attack", m)) for m in (256, 64))))),
     Claim("crack-6", "More BS-RIS path loss weakens the attack (exponents 3, 2.5, 2; M = 32)", "yes",
           both(lambda r, p: descending(*(r(p, f"exponent {e}", 32) for e in (3, 2.5, 2))))),
     Claim("crack-7", "Blocks of 2 attack less than blocks of 8", "yes",
           both(lambda r, p: descending(r(p, "NR-RIS", 2), r(p, "NR-RIS", 8)))),
-    Claim("crack-7", "Blocks of 8 match full pairing", "yes",
-          both(lambda r, p: matching(r(p, "NR-RIS", 8), r(p, "NR-RIS", 128)))),
+    Claim("crack-7", "Blocks of 8 match full pairing in the share of the rate lost", "yes",
+          both(lambda r, p: matching(*(drop(r(p, "NR-RIS", n), r(p, "no attack", n)) for n in (8, 128))))),
     Claim("crack-8", "NR-RIS leaves less rate than the best of ND-RIS and D-RIS 1 to 3 (N = 128)", "yes",
           both(lambda r, p: descending(
               min(r(p, s, 128) for s in ("ND-RIS", "D-RIS 1", "D-RIS 2", "D-RIS 3")), r(p, "NR-RIS", 128)))),

@@ -64,6 +64,7 @@ def array_size(effort: Effort) -> Iterator[Point]:
 def block_size(effort: Effort) -> Iterator[Point]:
     for size in (2, 4, 8, 16, 32, 64, 128):
         yield from ergodic(effort, "NR-RIS", size, block_size=size)
+        yield from ergodic(effort, "no attack", size, attack="none")
 
 
 def all_attacks(effort: Effort) -> Iterator[Point]:
@@ -125,7 +126,9 @@ ATTACK_STUDIES = {
     ),
     "crack-5": Study("Fig. 5: surface size", surface_size, per_precoder(("sum_rate",), N)),
     "crack-6": Study("Fig. 6: array size and BS-RIS path loss (N = 128)", array_size, per_precoder(("sum_rate",), M)),
-    "crack-7": Study("Fig. 7: block size (M = 32, N = 128)", block_size, per_precoder(("sum_rate",), "block size L")),
+    "crack-7": Study(
+        "Fig. 7: block size (M = 32, N = 128)", block_size, per_precoder(("sum_rate",), "block size L", log_y=True)
+    ),
     "crack-8": Study("Fig. 8: all attacks (M = 32)", all_attacks, per_precoder(("sum_rate",), N)),
     "crack-9": Study("Fig. 9: secrecy against surface size", surface_size, per_precoder(SECURITY, N)),
     "crack-10": Study("Fig. 10: secrecy against array size (N = 128)", jammer, per_precoder(SECURITY, M)),

@@ -43,15 +43,15 @@ def lines(axes: Any, panel: Panel, rows: Sequence[Row], style: dict[str, Any], n
     if panel.log_y:
         axes.set_yscale("log")
         if panel.metric != "ser":
-            axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5, 7)))
             axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_formatter("")
 
 
 def histogram(axes: Any, panel: Panel, rows: Sequence[Row], style: dict[str, Any], number: int) -> None:
     means = [row.scores[panel.metric].mean for row in rows]
-    if len(means) == 1:
-        axes.axvline(means[0], linestyle="--", **style)
+    if len(means) == 1:  # A line this far away would squeeze the histogram.
+        axes.set_title(f"{panel.group} ({style['label']}: {means[0]:.3g})")
     else:
         axes.hist(means, bins=15, **style)
     axes.set(xlabel=axis_label(panel.metric), ylabel="surfaces")

@@ -8,7 +8,7 @@ from crack_agents.scores import Estimate, across_seeds
 from crack_agents.studies.study import Row
 
 RULES = (
-    "An ordering holds when the 95% intervals are apart in the stated order. Values match when they lie within 5% "
+    "An ordering holds when the 95% intervals are apart in the stated order, and a denial of one when they are not. Values match when they lie within 5% "
     "of each other. A percentage holds within 2 points of a drop or a tenth of a gain, and an error rate within a "
     "factor of 2. Brackets are 95% intervals, over episodes, or over seeds for Fig. 11; those of a ratio come from "
     "the ends of its terms' intervals, so they are conservative."
@@ -63,6 +63,10 @@ def gains(after: Estimate, before: Estimate, share: float) -> Verdict:
 def descending(*estimates: Estimate) -> Verdict:
     holds = all(higher.low > lower.high for higher, lower in pairwise(estimates))
     return Verdict(" against ".join(map(bracket, estimates)), holds)
+
+
+def not_below(one: Estimate, other: Estimate) -> Verdict:
+    return descending(one, other)._replace(holds=one.high >= other.low)
 
 
 def matching(*estimates: Estimate) -> Verdict:

@@ -29,7 +29,8 @@ def ends(sender, first, second):
 @pytest.mark.parametrize("attacker", [False, True])
 def test_channels_have_the_mean_power_covariance_and_rank_of_the_equations(scatterers, attacker):
     config = LinkConfig(num_scatterers=scatterers)
-    paths = Route(config, attacker)(4000, torch.manual_seed(0))
+    link = Link(config).freeze()
+    paths = (link.attack_route if attacker else link.route)(4000, torch.manual_seed(0))
     names = ends("attacker", "ris2", "ris1") if attacker else ends("encoder", "ris1", "ris2")
     for factors, pair in zip(paths, names, strict=True):
         dense = dense_autoencoder.DenseChannel(config, *pair)
@@ -111,10 +112,14 @@ def test_an_untrained_coherent_decoder_scores_by_distance():
 def test_freezing_keeps_the_function_and_separates_the_symbols(victim):
     unfrozen = Link(victim.config).eval()
     storage.load_weights(unfrozen, victims.SHIPPED / "scatterers-9")
-    symbols = victim.draw(40, 8, victim.generator(0))
-    expected = unfrozen.logits(unfrozen.draw(40, 8, victim.generator(0)))
-    torch.testing.assert_close(victim.logits(symbols), expected, atol=0.02, rtol=0)
-    torch.testing.assert_close(victim.logits(symbols.select(slice(3))), expected[:3], atol=0.02, rtol=0)
+    paths, messages = victim.route(40, victim.generator(0)), torch.arange(40)
+
+    def logits(link, count):
+        signal, channel = link.transmit(link.encoder()[messages], paths)
+        return link.decode(signal[:count], link.decoder.prepare(channel.cascade[:count], link.encoder()))
+
+    torch.testing.assert_close(logits(victim, 40), logits(unfrozen, 40), atol=0.02, rtol=0)
+    torch.testing.assert_close(logits(victim, 3), logits(victim, 40)[:3], atol=0.02, rtol=0)
     assert not any(parameter.requires_grad for parameter in victim.parameters())
 
 

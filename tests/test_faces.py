@@ -49,7 +49,8 @@ def test_both_checkers_pass_silently(env_id, keywords):
 
 @every_setting
 def test_seeds_and_copies(env_id, keywords):
-    env = gym.make(env_id, **keywords)
+    # At 8 dB a random perturbation leaves most episodes without any error, and so alike.
+    env = gym.make(env_id, **keywords, **({"snr_db": -5} if env_id == ATTACK else {}))
     first = play(env, 25, seed=1)
     assert all(step[0] in env.observation_space for step in first)
     assert not data_equivalence(first, play(env, 25, seed=2))

@@ -81,6 +81,9 @@ class CovarianceSearch(OnPolicyAlgorithm):
         rate = number("learning_rate", learning_rate, 0, 1)
         super().__init__(policy, env, rate, n_steps, use_sde=False, sde_sample_freq=-1, **unused, **kwargs)  # type: ignore[arg-type]
 
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy"], []  # There is no optimizer.
+
     def train(self) -> None:
         rewards = torch.tensor(self.rollout_buffer.rewards, device=self.device).flatten()
         actions = torch.complex(

@@ -8,10 +8,10 @@ from crack_agents.scores import Estimate, across_seeds
 from crack_agents.studies.study import Row
 
 RULES = (
-    "An ordering holds when the 95% intervals are apart in the stated order, and a denial of one when they are not. Values match when they lie within 5% "
-    "of each other. A percentage holds within 2 points of a drop or a tenth of a gain, and an error rate within a "
-    "factor of 2. Brackets are 95% intervals, over episodes, or over seeds for Fig. 11; those of a ratio come from "
-    "the ends of its terms' intervals, so they are conservative."
+    "An ordering holds when the 95% intervals are apart in the stated order, and the denial of one when they are not. "
+    "Values match when they lie within 5% of each other. A percentage holds within 2 points of a drop or a tenth of a "
+    "gain, and an error rate within a factor of 2. Brackets are 95% intervals, over episodes, or over seeds for Fig. "
+    "11; those of a ratio come from the ends of its terms' intervals, so they are conservative."
 )
 
 

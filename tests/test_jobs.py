@@ -69,7 +69,7 @@ def test_a_sweep_gives_the_same_table_locally_and_on_ray(ray_address, capsys):
 
 def test_a_study_writes_its_files_and_goes_on_where_it_stopped():
     main(["reproduce", "crack-7", "--quick", "--workers=1"])
-    folder = Path("results/quick")
+    folder = Path("results-quick")
     table, (lost, *kept) = read_csv(folder / "crack-7.csv"), folder.glob("jobs/*/job.json")
     assert len(table) == 28 and (folder / "crack-7.png").stat().st_size > 10_000
     assert '"block_size": 128' in (folder / "crack-7.json").read_text()

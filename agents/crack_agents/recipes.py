@@ -57,10 +57,14 @@ TUNED = {
         PPO | {"learning_rate": 1e-3, "batch_size": 256, "n_epochs": 5, "policy_kwargs": {"log_std_init": -1.0}},
     ),
     ("ppo", "structured"): Recipe(100_000, 16, PPO),
-    ("ppo", "attack"): Recipe(50_000, 16, PPO),
+    ("ppo", "attack"): Recipe(
+        50_000,
+        16,
+        PPO | {"learning_rate": 1e-3, "batch_size": 512, "clip_range": 5.0, "policy_kwargs": {"log_std_init": -1.0}},
+    ),
     ("sac", "matrix"): Recipe(300_000, 64, SAC | {"learning_rate": 3e-3, "ent_coef": "auto_0.001"}),
     ("sac", "structured"): Recipe(30_000, 8, SAC),
-    ("sac", "attack"): Recipe(50_000, 8, SAC),
+    ("sac", "attack"): Recipe(50_000, 8, SAC | {"learning_rate": 1e-3, "ent_coef": "auto_0.001"}),
 }
 
 # Table I: batches of 2000 in episodes of 20, and one rate for every parameter. The paper gives no budget, epochs

@@ -68,7 +68,7 @@ class Structured:
         """Zero and below switch smoothing and regularisation off. Both also scale with the dominance, so they
         fade out when the uplink shows no surface."""
         xp, users, power_w = namespace(action), self.users, self.config.tx_power_w
-        action = xp.astype(action, xp.float64).reshape(-1, self.action_size)
+        batch_shape, action = action.shape[:-1], xp.astype(action, xp.float64).reshape(-1, self.action_size)
         positive, per_user = action * (action > 0), slice(PER_USER, PER_USER + users)
         share_db = LOWEST_PRIVATE_SHARE_DB * (action[:, -1, None, None] + 1) / 2
         precoder = null_steering(
@@ -80,7 +80,7 @@ class Structured:
             amplitudes=MAX_AMPLITUDE_RATIO ** action[:, per_user.stop : per_user.stop + users],
             private_share=10 ** (share_db / 10) if self.config.rate_splitting else None,
         )
-        return xp.astype(precoder, xp.complex64)
+        return xp.astype(precoder, xp.complex64).reshape(*batch_shape, *precoder.shape[1:])
 
     def _refuse(self, _: Array) -> NoReturn:
         raise ValueError(

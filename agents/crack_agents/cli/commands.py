@@ -106,17 +106,17 @@ class Evaluate:
     allow_pickle: bool = False
     """Load SB3 zip files, which can run code."""
     out: Path | None = None
-    """A new JSON file, or a folder for results.json. None picks a folder under runs/."""
+    """A new JSON file, or a new folder for results.json. None picks a folder under runs/."""
     seed: int = 0
     keywords: EnvFlags = field(default_factory=EnvFlags)
 
     def run(self, words: list[str]) -> None:
         from crack_agents.evaluation import evaluate
 
-        path = runs.choose_folder(self.out, "evaluation", resume=False)
-        path = path if path.suffix == ".json" else path / runs.RESULTS
-        if path.exists():
-            raise FileExistsError(f"{path} exists. Choose another --out.")
+        out = runs.choose_folder(self.out, "evaluation", resume=False)
+        if out.is_file() or runs.is_used(out):
+            raise FileExistsError(f"{out} exists. Choose another --out.")
+        path = out if out.suffix == ".json" else out / runs.RESULTS
         options: dict[str, Any] = {"episodes": self.episodes, "seed": self.seed, "allow_pickle": self.allow_pickle}
         report = evaluate(self.policies, self.env, progress=True, **options, **self.keywords.typed(words))
         print(report)
@@ -135,13 +135,13 @@ class Reproduce(Parallel):
     quick: bool = False
     """Few draws and little training: a check that everything runs, not a result."""
     out: Path | None = None
-    """None means results/, or results/quick/."""
+    """None means results/, or results-quick/."""
     seed: int = 0
 
     def run(self, words: list[str]) -> None:
         from crack_agents.studies.runner import reproduce
 
-        folder = self.out or Path("results/quick" if self.quick else "results")
+        folder = self.out or Path("results-quick" if self.quick else "results")
         errors = reproduce(
             self.studies, folder, self.quick, self.seed, workers=self.workers, ray_address=self.ray_address
         )

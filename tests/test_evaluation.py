@@ -59,6 +59,8 @@ def test_an_sb3_model_is_run_in_its_own_encoding_and_unpickled_only_when_asked(c
     assert table.index("model.zip") < table.index("outside the paper's system") < table.index("rate-splitting")
     with pytest.raises(SystemExit, match="exists"):
         main(command)
+    with pytest.raises(SystemExit, match="exists"):
+        main(["evaluate", "zf", "--out=a"])
 
 
 def test_a_run_brings_its_settings_unless_they_are_overridden():

@@ -14,7 +14,7 @@ from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs
 from torch import Tensor
 
 from gym_crack.autoencoder.attacks import unit
-from gym_crack.autoencoder.networks import as_complex
+from gym_crack.autoencoder.networks import as_complex, as_real
 from gym_crack.settings import number
 
 # A rollout with this many effective hits takes half of the full step.
@@ -33,7 +33,7 @@ class CovariancePolicy(BasePolicy):
     ) -> None:
         super().__init__(observation_space, action_space)
         size = spaces.flatdim(action_space) // 2
-        self.register_buffer("covariance", torch.view_as_real(torch.eye(size, dtype=torch.complex64) / size).flatten(1))
+        self.register_buffer("covariance", as_real(torch.eye(size, dtype=torch.complex64) / size))
         self.register_buffer("moment", torch.zeros(2 * size))
 
     @property

@@ -17,7 +17,7 @@ from crack_agents.monitor import Monitor, log_levels
 from crack_agents.options import MAX_SEED, Training
 from crack_agents.plots import plot
 from crack_agents.recipes import default_algo, recipe
-from crack_agents.report import Report
+from crack_agents.report import Scores
 from crack_agents.scores import LABELS
 from gym_crack import storage
 from gym_crack.autoencoder import victims
@@ -64,14 +64,13 @@ def run_settings(env: str, seed: int, given: Mapping[str, Any]) -> dict[str, Any
     }
 
 
-def plot_curve(path: Path, curve: list[dict[str, float]], report: Report, agent: str) -> None:
+def plot_curve(path: Path, curve: list[dict[str, float]], levels: Mapping[str, Scores], agent: str, env: str) -> None:
     metrics = ["ser"] if "ser" in curve[0] else ["reward", "sum_rate"]
-    with plot(path, f"{agent} on {report.env}", len(metrics), width=6) as panels:
+    with plot(path, f"{agent} on {env}", len(metrics), width=6) as panels:
         for axes, metric in zip(panels, metrics, strict=True):
             axes.plot([point["steps"] for point in curve], [point[metric] for point in curve], "k.-", label=agent)
-            others = [name for name in report.scores if name not in (agent, *NOT_CHARTED)]
-            for number, name in enumerate(others):
-                axes.axhline(report[name][metric].mean, color=f"C{number}", linestyle="--", label=name)
+            for number, (name, scores) in enumerate(levels.items()):
+                axes.axhline(scores[metric].mean, color=f"C{number}", linestyle="--", label=name)
             axes.set(xlabel="env steps", ylabel=LABELS[metric])
         panels[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
@@ -89,7 +88,8 @@ def run(settings: Mapping[str, Any], folder: Path, resume: bool, progress: bool,
         baselines = {}
         if settings["compare"]:
             baselines = dict(evaluate(rivals(env.config), env_id, progress=progress, **scoring).scores)
-            log_levels(folder, {k: v for k, v in baselines.items() if k not in NOT_CHARTED}, settings["steps"])
+        levels = {name: scores for name, scores in baselines.items() if name not in NOT_CHARTED}
+        log_levels(folder, levels, settings["steps"])
         with closing(Monitor(model, folder, settings, progress)) as monitor:
             off_policy, done = isinstance(model, OffPolicyAlgorithm), model.num_timesteps
             if done:
@@ -102,7 +102,7 @@ def run(settings: Mapping[str, Any], folder: Path, resume: bool, progress: bool,
         agent = Agent(folder)
         report = evaluate({algo: agent}, env_id, **scoring)
         report = replace(report, scores={**report.scores, **baselines})
-        plot_curve(folder / "curve.png", monitor.curve, report, algo)
+        plot_curve(folder / "curve.png", monitor.curve, levels, algo, report.env)
         storage.write_json(folder / runs.RESULTS, report.to_json() | {"curve": monitor.curve})
         (folder / runs.CHECKPOINT).unlink()
         return agent

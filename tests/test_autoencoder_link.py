@@ -69,6 +69,17 @@ def test_the_cascade_is_eq_9(victim):
     assert victim.encoder().abs().square().sum(1).mean().item() == pytest.approx(1)
 
 
+@pytest.mark.parametrize(("scatterers", "array_rank", "rank"), [(1, 1, 2), (9, 9, 8), (24, 16, 25)])
+def test_factors_of_any_rank_multiply_as_their_matrices(scatterers, array_rank, rank):
+    route = Route(LinkConfig(num_scatterers=scatterers))
+    factors = route(5, torch.manual_seed(0)).to_first
+    # Nine scatterers alias three angles, so two eigenvalues of S are zero.
+    assert (route.links[0].sender.root.shape[1], factors.right.shape[1]) == (array_rank, rank)
+    rows, signals = torch.randn(5, 3, 32, dtype=torch.complex64), torch.randn(5, 16, dtype=torch.complex64)
+    torch.testing.assert_close(factors.seen_by(rows), rows @ factors.dense(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(factors.carry(signals), (factors.dense() * signals[:, None]).sum(-1), atol=1e-4, rtol=0)
+
+
 def test_the_attack_channel_meets_the_surfaces_in_the_other_order(victim):
     _, channel = victim.transmit(victim.encoder()[:5], victim.route(5, victim.generator(0)))
     u2, u1, e, y2, y1 = (factors.dense() for factors in victim.attack_route(5, victim.generator(1)))

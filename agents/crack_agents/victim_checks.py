@@ -7,9 +7,10 @@ from torch import Tensor
 
 from gym_crack.autoencoder.attacks import Threat
 from gym_crack.autoencoder.error_rates import ErrorRate, measure
-from gym_crack.autoencoder.link import SYMBOLS_AT_ONCE, Link
+from gym_crack.autoencoder.link import Link
 from gym_crack.autoencoder.networks import Network, as_real
 
+PROBE_BATCH = 512
 MEANINGS = {
     "clean": "at 8 dB, with no attack",
     "erased": "with noise in place of the received signal: high if the decoder listens",
@@ -22,11 +23,11 @@ def probe(victim: Link, symbols: int, seed: int) -> ErrorRate:
     config, generator, codebook = victim.config, victim.generator(seed), victim.encoder()
 
     def draw() -> tuple[Tensor, Tensor]:
-        messages = victim.draw_messages(SYMBOLS_AT_ONCE, generator)
-        _, channel = victim.transmit(codebook[messages], victim.route(SYMBOLS_AT_ONCE, generator))
+        messages = victim.draw_messages(PROBE_BATCH, generator)
+        _, channel = victim.transmit(codebook[messages], victim.route(PROBE_BATCH, generator))
         return as_real(channel.cascade.flatten(1)), messages
 
-    inputs, steps = 2 * config.num_rx_antennas * config.num_tx_antennas, 1 + symbols // SYMBOLS_AT_ONCE
+    inputs, steps = 2 * config.num_rx_antennas * config.num_tx_antennas, 1 + symbols // PROBE_BATCH
     network = Network(inputs, config.decoder_width, config.num_messages).to(generator.device)
     optimizer = torch.optim.Adam(network.parameters())
     for step in range(steps):
@@ -38,7 +39,7 @@ def probe(victim: Link, symbols: int, seed: int) -> ErrorRate:
     network.eval().requires_grad_(False)
     tests = range(1 + steps // 10)
     errors = sum(int((network(channels).argmax(1) != messages).sum()) for channels, messages in (draw() for _ in tests))
-    return ErrorRate(errors, len(tests) * SYMBOLS_AT_ONCE)
+    return ErrorRate(errors, len(tests) * PROBE_BATCH)
 
 
 def check_victim(victim: Link, symbols: int, seed: int) -> dict[str, Any]:

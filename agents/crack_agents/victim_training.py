@@ -154,7 +154,7 @@ def train_victim(
                     bar.set_postfix(loss=f"{loss:.2g}", ser=f"{error_rate:.2g}", refresh=False)
                 if checkpoint.due or step + 1 == recipe.steps:
                     checkpoint.save(step + 1)
-        trainer.link.calibrate(trainer.generator(CALIBRATION), min(128, 1 + recipe.test_symbols // 4096))
+        trainer.link.calibrate(trainer.generator(CALIBRATION), min(64, 1 + recipe.test_symbols // 8192))
         storage.write_tensors(folder / storage.WEIGHTS, trainer.link.state_dict())
         results = check_victim(victims.load(folder, device=device), recipe.test_symbols, seed)
         storage.write_json(folder / runs.RESULTS, results)

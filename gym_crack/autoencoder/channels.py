@@ -33,12 +33,19 @@ def correlation(size: int, spacing: float, config: LinkConfig) -> Tensor:
     """`R[m, n] = mean_k exp(j 2 pi spacing (m - n) sin(angle_k))`: real, as the angles are symmetric."""
     edge = config.angular_spread_rad / 2 if config.num_scatterers > 1 else 0.0
     angles = torch.linspace(-edge, edge, config.num_scatterers, dtype=torch.float64)
-    lags = torch.arange(size)[:, None] - torch.arange(size)
+    lags = torch.arange(size, dtype=torch.float64)[:, None] - torch.arange(size)
     return torch.cos(2 * math.pi * spacing * lags[..., None] * angles.sin()).mean(-1)
 
 
+def spectrum(correlation: Tensor) -> tuple[Tensor, Tensor]:
+    """The eigenvalues that are not zero, and their vectors."""
+    values, vectors = torch.linalg.eigh(correlation)
+    kept = values > 1e-9 * values[-1]
+    return values[kept], vectors[:, kept]
+
+
 class Factors(NamedTuple):
-    """Channel matrices `left @ right`, of shapes `[S, rows, SC + 1]` and `[S, SC + 1, columns]`."""
+    """Channel matrices `left @ right`, of shapes `[S, rows, rank]` and `[S, rank, columns]`; rank <= SC + 1."""
 
     left: Tensor
     right: Tensor
@@ -46,9 +53,18 @@ class Factors(NamedTuple):
     def dense(self) -> Tensor:
         return self.left @ self.right
 
+    def seen_by(self, rows: Tensor) -> Tensor:
+        """`rows @ self`, multiplied in the cheaper order."""
+        rank, columns = self.right.shape[1:]
+        return rows @ self.left @ self.right if rank <= columns else rows @ self.dense()
+
+    def carry(self, signals: Tensor) -> Tensor:
+        """What arrives of `signals`, `[S, columns]` to `[S, rows]`."""
+        return (signals[:, None] @ self.right.mT @ self.left.mT)[:, 0]
+
 
 class Side(nn.Module):
-    """One array's factor of a channel: a correlated Gaussian column per scatterer, then the line of sight."""
+    """One array's factor of a channel: a correlated Gaussian vector per scatterer, then the line of sight."""
 
     root: Tensor
     line_of_sight: Tensor
@@ -56,17 +72,18 @@ class Side(nn.Module):
     def __init__(self, correlation: Tensor, line_of_sight: Tensor) -> None:
         super().__init__()
         # R^0.5 Q has the law of V sqrt(eigenvalues) Q, which needs only rank(R) rows of Q.
-        values, vectors = torch.linalg.eigh(correlation)
-        kept = values > 1e-9 * values[-1]
-        self.register_buffer("root", (vectors[:, kept] * values[kept].sqrt()).float(), persistent=False)
+        values, vectors = spectrum(correlation)
+        self.register_buffer("root", (vectors * values.sqrt()).float(), persistent=False)
         self.register_buffer("line_of_sight", line_of_sight.to(torch.complex64), persistent=False)
 
-    def draw(self, count: int, scatterers: int, generator: torch.Generator) -> Tensor:
-        """`[count, size, scatterers + 1]`, with Gaussian entries of variance 2."""
-        size, rank = self.root.shape
-        white = torch.randn(rank, count * scatterers * 2, generator=generator, device=self.root.device)
-        coloured = torch.view_as_complex((self.root @ white).view(size, count, scatterers, 2))
-        return torch.cat([coloured.transpose(0, 1), self.line_of_sight[:, None].expand(count, size, 1)], -1)
+    def draw(self, count: int, weights: Tensor, generator: torch.Generator) -> Tensor:
+        """`[count, scatterers + 1, size]`: Gaussian rows of variance 2, then the line of sight, each weighted."""
+        (size, rank), scatterers = self.root.shape, len(weights) - 1
+        white = torch.randn(scatterers, 2 * count, rank, generator=generator, device=weights.device)
+        rows = self.line_of_sight.new_empty(scatterers + 1, count, size)
+        torch.complex(*(white @ (weights[:-1, None, None] * self.root.T)).chunk(2, 1), out=rows[:-1])
+        rows[-1] = weights[-1] * self.line_of_sight
+        return rows.transpose(0, 1)
 
 
 class ScatteringLink(nn.Module):
@@ -76,25 +93,17 @@ class ScatteringLink(nn.Module):
 
     def __init__(self, source: Array, target: Array, gain: float, config: LinkConfig) -> None:
         super().__init__()
-        spacing, chi, self.scatterers = config.spacing_wavelengths, config.rician_factor, config.num_scatterers
+        spacing, chi, scatterers = config.spacing_wavelengths, config.rician_factor, config.num_scatterers
         self.receiver = Side(target.correlation(config), target.response(source.position, spacing))
         self.sender = Side(source.correlation(config), source.response(target.position, spacing))
-        # Q and P are unitarily invariant, so only the eigenvalues of S matter.
-        among = correlation(self.scatterers, config.scatterer_spacing_wavelengths, config)
-        scattered = torch.linalg.eigvalsh(among).clamp(min=0) / (4 * self.scatterers)
-        powers = torch.cat([scattered, torch.tensor([chi])]) * gain / (chi + 1)
-        self.register_buffer("weights", powers.sqrt().to(torch.complex64), persistent=False)
-
-    def drop_silent_scatterers(self) -> None:
-        """S is singular when angles alias, as with nine scatterers; its null space need not be drawn."""
-        heard = self.weights.abs() > 1e-6 * self.weights.abs().max()
-        heard[-1] = True
-        self.weights, self.scatterers = self.weights[heard], int(heard.sum()) - 1
+        # Q and P are unitarily invariant, so only the eigenvalues of S matter. Some are zero when angles alias.
+        values, _ = spectrum(correlation(scatterers, config.scatterer_spacing_wavelengths, config))
+        powers = torch.cat([values / (4 * scatterers), torch.tensor([chi])]) * gain / (chi + 1)
+        self.register_buffer("weights", powers.sqrt().float(), persistent=False)
 
     def draw(self, count: int, generator: torch.Generator) -> Factors:
-        left = self.receiver.draw(count, self.scatterers, generator)
-        right = self.sender.draw(count, self.scatterers, generator)
-        return Factors(left.mul_(self.weights), right.mT)
+        left = self.receiver.draw(count, self.weights, generator)
+        return Factors(left.mT, self.sender.draw(count, torch.ones_like(self.weights), generator))
 
 
 class Paths(NamedTuple):

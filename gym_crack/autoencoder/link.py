@@ -5,17 +5,18 @@ the attacker's budget is `N_r * PSR`.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
-from gym_crack.autoencoder.channels import Paths, Route, ScatteringLink
+from gym_crack.autoencoder.channels import Factors, Paths, Route
 from gym_crack.autoencoder.config import LinkConfig
 from gym_crack.autoencoder.networks import CoherentDecoder, Encoder, Network, NetworkDecoder, Surface
 
 # Symbols computed at once: small enough to stay in the processor's cache.
-SYMBOLS_AT_ONCE = 512
+SYMBOLS_AT_ONCE = 1024
 
 
 class Symbols(NamedTuple):
@@ -50,23 +51,16 @@ class Propagation(NamedTuple):
     second_phases: Tensor
 
 
-def times(matrices: Tensor, vectors: Tensor) -> Tensor:
-    """`[S, m, n]` times `[S, n]`. For small matrices this is faster than a batched product."""
-    return (matrices * vectors[:, None]).sum(-1)
-
-
-def propagate(
-    paths: Paths, set_first: Callable[[Tensor], Tensor], set_second: Callable[[Tensor], Tensor]
-) -> Propagation:
-    """`K = Y2 psi2 (U2 + E psi1 U1) + Y1 psi1 U1`. Each `set_*` maps the channel from the sender to that
+def propagate(paths: Paths, set_first: Callable[..., Tensor], set_second: Callable[..., Tensor]) -> Propagation:
+    """`K = Y2 psi2 (U2 + E psi1 U1) + Y1 psi1 U1`. Each `set_*` maps the channels from the sender to that
     surface to the surface's reflection coefficients."""
-    at_first = paths.to_first.dense()
-    first_phases = set_first(at_first)
-    reflected = first_phases[..., None] * at_first
-    at_second = torch.baddbmm(paths.to_second.dense(), paths.between.left, paths.between.right @ reflected)
-    second_phases = set_second(at_second)
-    single = paths.from_first.left @ (paths.from_first.right @ reflected)
-    scattered = paths.from_second.right @ (second_phases[..., None] * at_second)
+    first_phases = set_first(paths.to_first)
+    reflected = Factors(paths.to_first.left * first_phases[..., None], paths.to_first.right)
+    relayed = Factors(paths.between.left, reflected.seen_by(paths.between.right))
+    second_phases = set_second(paths.to_second, relayed)
+    leaving = paths.from_second.right * second_phases[:, None]
+    single = paths.from_first.left @ reflected.seen_by(paths.from_first.right)
+    scattered = paths.to_second.seen_by(leaving) + relayed.seen_by(leaving)
     return Propagation(torch.baddbmm(single, paths.from_second.left, scattered), first_phases, second_phases)
 
 
@@ -104,20 +98,23 @@ class Link(nn.Module):
     def transmit(self, codewords: Tensor, paths: Paths) -> tuple[Tensor, Propagation]:
         """The noiseless received signal `K o`, and its channel. Training normalises by the batch's power,
         so that the surfaces learn to separate messages and not to gain power."""
+        sent = codewords
+        if self.config.link == "coherent":
+            # Its pilot leaves from the first antenna.
+            sent = torch.eye(1, codewords.shape[1], dtype=codewords.dtype, device=codewords.device).expand_as(codewords)
 
-        def incident(channel: Tensor) -> Tensor:
-            # The coherent link's pilot leaves from the first antenna.
-            return channel[..., 0] if self.config.link == "coherent" else times(channel, codewords)
+        def set_phases(surface: Surface, *channels: Factors) -> Tensor:
+            return surface(sum(channel.carry(sent) for channel in channels))
 
-        raw = propagate(paths, lambda at: self.first(incident(at)), lambda at: self.second(incident(at)))
-        signal = times(raw.cascade, codewords)
+        raw = propagate(paths, partial(set_phases, self.first), partial(set_phases, self.second))
+        signal = (raw.cascade @ codewords[..., None])[..., 0]
         scale = (mean_power(signal) if self.training else self.signal_power).rsqrt()
         return signal * scale, raw._replace(cascade=raw.cascade * scale)
 
     def attack_channel(self, legitimate: Propagation, generator: torch.Generator) -> Tensor:
         """G, through the surfaces as the legitimate signal has set them, with `E |G|_F^2 = N_r`."""
         paths = self.attack_route(len(legitimate.cascade), generator)
-        raw = propagate(paths, lambda _: legitimate.second_phases, lambda _: legitimate.first_phases)
+        raw = propagate(paths, lambda *_: legitimate.second_phases, lambda *_: legitimate.first_phases)
         return raw.cascade * self.attack_gain.rsqrt()
 
     @torch.no_grad()
@@ -143,7 +140,7 @@ class Link(nn.Module):
         return self.decode(received, symbols.context)
 
     @torch.no_grad()
-    def calibrate(self, generator: torch.Generator, batches: int = 128) -> None:
+    def calibrate(self, generator: torch.Generator, batches: int = 64) -> None:
         """Measure and store P and the attack channel's gain, as they are in evaluation mode."""
         self.eval()
         codebook, signal_power, attack_power = self.encoder(), 0.0, 0.0
@@ -161,6 +158,4 @@ class Link(nn.Module):
         for module in list(self.modules()):
             if isinstance(module, Network):
                 module.fold_norms()
-            elif isinstance(module, ScatteringLink):
-                module.drop_silent_scatterers()
         return self.requires_grad_(False)

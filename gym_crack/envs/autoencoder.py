@@ -15,7 +15,6 @@ from gym_crack.envs.simulation import Info, Simulation, squash, unit_box
 from gym_crack.envs.tasks import EPISODE_STEPS
 
 DECIBEL_SCALE = 10
-SYMBOLS_AHEAD = 2 * SYMBOLS_AT_ONCE
 
 if hasattr(os, "register_at_fork"):
     # The parent's thread pool does not survive a fork, and a child that waits for it hangs.
@@ -48,7 +47,7 @@ class AttackSimulation(Simulation):
     def _coming_block(self) -> Symbols:
         size = self.batch * self.block
         if self.position == self.steps_ahead:
-            self.steps_ahead, self.position = max(1, min(2 * self.steps_ahead, SYMBOLS_AHEAD // size)), 0
+            self.steps_ahead, self.position = max(1, min(2 * self.steps_ahead, SYMBOLS_AT_ONCE // size)), 0
             count = self.steps_ahead * size
             self.ahead = self.victim.draw(count, self.config.snr_db, self.generator, self.config.scattering)
         return self.ahead.select(slice(self.position * size, (self.position + 1) * size))

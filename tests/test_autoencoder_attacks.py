@@ -28,6 +28,23 @@ def test_crafted_attacks_keep_the_budget_and_beat_jamming(victim, scattering):
     assert 2 * jamming < min(published) <= max(published) < 1.05 * ours
 
 
+def test_rmaep_chooses_among_its_restarts_by_its_own_results(victim, monkeypatch):
+    threat, scores = Threat(victim), iter([0.9, 0.1, 1.0, 0.85, 0.82, 0.2, 0.5, 0.3])
+    passes, accumulate = [], attacks.accumulate
+
+    def recorded(threat, symbols, steps, *rest):
+        passes.append((symbols, steps, accumulate(threat, symbols, steps, *rest)))
+        return passes[-1][2]
+
+    monkeypatch.setattr(attacks, "accumulate", recorded)
+    monkeypatch.setattr(attacks, "soft_errors", lambda *_: torch.tensor([next(scores)]))
+    chosen = attacks.rmaep(threat, blocks=1, inner_steps=2, restarts=5)
+    sets, steps, found = zip(*passes, strict=True)
+    assert steps == (1, 1, 1, 1, 1, 2, 2, 2)
+    assert [id(symbols) for symbols in sets[5:]] == [id(sets[index]) for index in (2, 0, 3)]
+    assert torch.equal(chosen, found[6])
+
+
 def test_the_batched_search_finds_what_the_loop_does(victim):
     symbols = victim.draw(2, 8, victim.generator(3))
     symbol, displacement = attacks.smallest_displacement(victim, symbols, 8.0, 2, 5)

@@ -20,6 +20,8 @@ PGD_ROUNDS = ((1, 128, 30), (1 / 8, 1024, 30), (1 / 64, 4096, 40))
 PGD_SYMBOLS = 2**15
 # RMAEF and RMAEP choose among their restarts by errors, counted softly so that rare ones still rank them.
 SELECTION_SYMBOLS, SELECTION_SOFTNESS = 2**13, 0.5
+# RMAEP runs in full on at most this many restarts, and only on those that reach this share of the best.
+FINALISTS, FINALIST_SHARE = 3, 0.8
 
 
 @dataclass(frozen=True)
@@ -153,17 +155,24 @@ def rmaep(
     """Algorithm 1. `whole_block` reads line 9 literally: a block counts only if it has no error at all.
 
     Its strength depends mostly on which blocks come first. So `restarts` sets of blocks are tried with a single
-    inner step, and the algorithm then runs in full on the set that did best on further draws of the attacker's.
+    inner step, and the algorithm then runs in full on the few that did best on further draws of the attacker's.
     """
     counts = {"blocks": blocks, "inner_steps": inner_steps, "bisections": bisections, "restarts": restarts}
     for name, value in counts.items():
         integer(name, value, 1)
     victim, generator = threat.victim, threat.generator(seed)
     sets = [threat.draw(blocks * victim.config.block_length, generator) for _ in range(restarts)]
-    tried = [accumulate(threat, symbols, 1, bisections, whole_block) for symbols in sets]
     held_out = threat.draw(SELECTION_SYMBOLS, generator)
-    best = int(torch.stack([soft_errors(victim, held_out, p[None], SELECTION_SOFTNESS) for p in tried]).argmax())
-    return tried[best] if inner_steps == 1 else accumulate(threat, sets[best], inner_steps, bisections, whole_block)
+
+    def attempt(sets: list[Symbols], steps: int) -> tuple[Tensor, Tensor]:
+        found = torch.stack([accumulate(threat, symbols, steps, bisections, whole_block) for symbols in sets])
+        return found, torch.cat([soft_errors(victim, held_out, p[None], SELECTION_SOFTNESS) for p in found])
+
+    found, scores = attempt(sets, 1)
+    if inner_steps > 1:
+        leading = scores.topk(min(FINALISTS, restarts)).indices
+        found, scores = attempt([sets[i] for i in leading if scores[i] >= FINALIST_SHARE * scores.max()], inner_steps)
+    return found[scores.argmax()]
 
 
 def rmaef(threat: Threat, seed: int = 0, **options: Any) -> Tensor:

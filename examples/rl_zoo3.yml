@@ -13,3 +13,8 @@ CrackMISOStructured-v0:
 RisAutoencoderAttack-v0:
   <<: *ppo
   n_timesteps: 50000
+  env_kwargs: {bandit: true}
+  learning_rate: 0.001
+  batch_size: 512
+  clip_range: 5.0  # Errors are rare at first, so each must move the policy far.
+  policy_kwargs: dict(log_std_init=-1.0)

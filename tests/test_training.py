@@ -15,7 +15,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import crack_agents
-from crack_agents import runs, victim_training
+from crack_agents import runs, training, victim_training
 from crack_agents.agent import SHIPPED
 from crack_agents.cli import main
 from gym_crack import storage
@@ -49,6 +49,12 @@ def test_a_run_holds_its_settings_weights_results_curve_and_logs(capsys):
     assert tags["images"] == ["eval/frame"] and "_hparams_/session_start_info" in str(contents(folder / "tensorboard"))
     level = EventAccumulator(str(folder / "tensorboard/baseline-zf")).Reload().Scalars("eval/sum_rate")
     assert level[-1].value == pytest.approx(again["zf"]["sum_rate"].mean)
+
+
+@pytest.mark.parametrize(("given", "bandit"), [({}, True), ({"bandit": False}, False), ({"preset": "stock"}, False)])
+def test_ppo_trains_its_adversary_as_a_bandit_unless_told_otherwise(given, bandit):
+    settings = training.run_settings("RisAutoencoderAttack-v0", 0, {"algo": "ppo"} | given)
+    assert settings["keywords"]["bandit"] is bandit
 
 
 @pytest.mark.parametrize(

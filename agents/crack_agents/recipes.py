@@ -14,6 +14,8 @@ class Recipe(NamedTuple):
     steps: int
     n_envs: int
     hyperparameters: dict[str, Any]
+    bandit: bool = False
+    """Train with `bandit=True`, unless the user says otherwise."""
 
 
 SECURECODER = {"learning_rate": 1e-4, "anneal": True}
@@ -61,6 +63,8 @@ TUNED = {
         50_000,
         16,
         PPO | {"learning_rate": 1e-3, "batch_size": 512, "clip_range": 5.0, "policy_kwargs": {"log_std_init": -1.0}},
+        # Otherwise the critic's noise on the last action drowns the rare rewards.
+        bandit=True,
     ),
     ("sac", "matrix"): Recipe(300_000, 64, SAC | {"learning_rate": 3e-3, "ent_coef": "auto_0.001"}),
     ("sac", "structured"): Recipe(30_000, 8, SAC),

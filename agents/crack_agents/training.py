@@ -47,6 +47,8 @@ def run_settings(env: str, seed: int, given: Mapping[str, Any]) -> dict[str, Any
     base = recipe(algo, training.preset, config)
     switches = ({} if training.cnn else {"use_cnn": False}) | ({} if training.replay else {"replay_share": 0.0})
     hyperparameters, keywords = base.hyperparameters | switches | training.hyperparameters, keywords_of(config)
+    if base.bandit and "bandit" not in given:
+        keywords["bandit"] = True
     check_hyperparameters(algo, hyperparameters)
     if keywords.get("victim") and (folder := victims.locate(config.victim, None)).parent != victims.SHIPPED:
         keywords["victim"] = str(folder.resolve())

@@ -38,10 +38,11 @@ def test_rmaep_chooses_among_its_restarts_by_its_own_results(victim, monkeypatch
 
     monkeypatch.setattr(attacks, "accumulate", recorded)
     monkeypatch.setattr(attacks, "soft_errors", lambda *_: torch.tensor([next(scores)]))
-    chosen = attacks.rmaep(threat, blocks=1, inner_steps=2, restarts=5)
+    chosen = attacks.rmaep(threat, blocks=4, inner_steps=2, restarts=5)
     sets, steps, found = zip(*passes, strict=True)
     assert steps == (1, 1, 1, 1, 1, 2, 2, 2)
-    assert [id(symbols) for symbols in sets[5:]] == [id(sets[index]) for index in (2, 0, 3)]
+    assert [len(symbols.messages) for symbols in sets] == [20] * 5 + [80] * 3
+    assert all(torch.equal(sets[5 + rank].received[:20], sets[i].received) for rank, i in enumerate((2, 0, 3)))
     assert torch.equal(chosen, found[6])
 
 

@@ -1,12 +1,13 @@
 """Universal perturbations (Section III). Each is one complex vector of `N_r` entries, within the budget."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gym_crack.autoencoder.link import Link, Symbols, gaussian
+from gym_crack.autoencoder.link import Link, Symbols, gaussian, join
 from gym_crack.settings import Checked, integer, number
 
 # Trial signals decoded at once: small enough to stay in the processor's cache.
@@ -20,8 +21,9 @@ PGD_ROUNDS = ((1, 128, 30), (1 / 8, 1024, 30), (1 / 64, 4096, 40))
 PGD_SYMBOLS = 2**15
 # RMAEF and RMAEP choose among their restarts by errors, counted softly so that rare ones still rank them.
 SELECTION_SYMBOLS, SELECTION_SOFTNESS = 2**13, 0.5
-# RMAEP runs in full on at most this many restarts, and only on those that reach this share of the best.
-FINALISTS, FINALIST_SHARE = 3, 0.8
+# Restarts are screened on this share of their blocks. At most this many then run in full, and only those that
+# reach this share of the best.
+SCREENED_SHARE, FINALISTS, FINALIST_SHARE = 0.25, 3, 0.8
 
 
 @dataclass(frozen=True)
@@ -149,29 +151,30 @@ def rmaep(
     blocks: int = 50,
     inner_steps: int = 20,
     bisections: int = 5,
-    restarts: int = 12,
+    restarts: int = 48,
     whole_block: bool = False,
 ) -> Tensor:
     """Algorithm 1. `whole_block` reads line 9 literally: a block counts only if it has no error at all.
 
-    Its strength depends mostly on which blocks come first. So `restarts` sets of blocks are tried with a single
-    inner step, and the algorithm then runs in full on the few that did best on further draws of the attacker's.
+    Its strength depends mostly on which blocks come first. So `restarts` sets of blocks are begun with a single
+    inner step, and the algorithm runs in full on the few that did best on further draws of the attacker's.
     """
     counts = {"blocks": blocks, "inner_steps": inner_steps, "bisections": bisections, "restarts": restarts}
     for name, value in counts.items():
         integer(name, value, 1)
     victim, generator = threat.victim, threat.generator(seed)
-    sets = [threat.draw(blocks * victim.config.block_length, generator) for _ in range(restarts)]
+    size = victim.config.block_length
+    openings = [threat.draw(math.ceil(SCREENED_SHARE * blocks) * size, generator) for _ in range(restarts)]
     held_out = threat.draw(SELECTION_SYMBOLS, generator)
 
     def attempt(sets: list[Symbols], steps: int) -> tuple[Tensor, Tensor]:
         found = torch.stack([accumulate(threat, symbols, steps, bisections, whole_block) for symbols in sets])
         return found, torch.cat([soft_errors(victim, held_out, p[None], SELECTION_SOFTNESS) for p in found])
 
-    found, scores = attempt(sets, 1)
-    if inner_steps > 1:
-        leading = scores.topk(min(FINALISTS, restarts)).indices
-        found, scores = attempt([sets[i] for i in leading if scores[i] >= FINALIST_SHARE * scores.max()], inner_steps)
+    _, scores = attempt(openings, 1)
+    leading = [i for i in scores.topk(min(FINALISTS, restarts)).indices if scores[i] >= FINALIST_SHARE * scores.max()]
+    sets = [join([openings[i], threat.draw(blocks * size, generator)]).select(slice(blocks * size)) for i in leading]
+    found, scores = attempt(sets, inner_steps)
     return found[scores.argmax()]
 
 

@@ -4,7 +4,7 @@ Signals are in units of the link's mean received power per antenna, P, so the no
 the attacker's budget is `N_r * PSR`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -42,6 +42,12 @@ class Symbols(NamedTuple):
         if self.attack_channel is not None:
             held = (held @ self.attack_channel.view(len(held), -1, size).mT).view(len(held), -1, size)
         return (self.received.view(len(held), -1, size) + held).flatten(0, 1)
+
+
+def join(parts: Sequence[Symbols]) -> Symbols:
+    messages, received, context, channels = zip(*parts, strict=True)
+    channel = None if channels[0] is None else torch.cat(channels)
+    return Symbols(torch.cat(messages), torch.cat(received), torch.cat(context), channel)
 
 
 class Propagation(NamedTuple):
@@ -126,10 +132,9 @@ class Link(nn.Module):
             messages = self.draw_messages(size, generator)
             signal, channel = self.transmit(codebook[messages], self.route(size, generator))
             received = signal + 10 ** (-snr_db / 20) * gaussian(signal.shape, generator)
-            attack = [self.attack_channel(channel, generator)] if scattering else []
-            parts.append([messages, received, self.decoder.prepare(channel.cascade, codebook), *attack])
-        messages, received, context, *attack = (torch.cat(column) for column in zip(*parts, strict=True))
-        return Symbols(messages, received, context, attack[0] if scattering else None)
+            attack = self.attack_channel(channel, generator) if scattering else None
+            parts.append(Symbols(messages, received, self.decoder.prepare(channel.cascade, codebook), attack))
+        return join(parts)
 
     def decode(self, received: Tensor, context: Tensor) -> Tensor:
         """Logits `[S, messages]`."""

@@ -47,7 +47,7 @@ def error_rates(effort: Effort) -> Iterator[Point]:
 
 STUDIES = {
     "autoencoder-2": Study(
-        "Fig. 2: the autoencoder under attack (PSR -7 dB); a triangle is an upper bound",
+        "Fig. 2: the autoencoder under attack (PSR -7 dB); a hollow triangle is an upper bound",
         error_rates,
         tuple(Panel(group, "ser", "SNR (dB)", log_y=True) for group in (A, B, C, D)),
     )

@@ -58,8 +58,8 @@ def test_the_batched_search_finds_what_the_loop_does(victim):
 
 def test_the_literal_line_9_skips_every_block_with_an_error(victim):
     noisy = Threat(victim, snr_db=-12)
-    assert attacks.rmaef(noisy, blocks=5, whole_block=True).abs().max() == 0
-    assert attacks.rmaef(noisy, blocks=5).abs().max() > 0
+    assert attacks.rmaef(noisy, blocks=5, restarts=2, whole_block=True).abs().max() == 0
+    assert attacks.rmaef(noisy, blocks=5, restarts=2).abs().max() > 0
 
 
 def test_mapping_back_through_a_singular_channel(victim):
@@ -73,14 +73,15 @@ def test_mapping_back_through_a_singular_channel(victim):
 
 def test_an_attack_follows_its_seed_and_is_crafted_on_its_own_draws(victim):
     threat = Threat(victim)
-    assert torch.equal(attacks.rmaef(threat, 1, blocks=2), attacks.rmaef(threat, 1, blocks=2))
-    assert not torch.equal(attacks.rmaef(threat, 1, blocks=2), attacks.rmaef(threat, 2, blocks=2))
+    first, again, other = (attacks.rmaef(threat, seed, blocks=2, restarts=3) for seed in (1, 1, 2))
+    assert torch.equal(first, again) and not torch.equal(first, other)
     assert not torch.equal(threat.draw(20, threat.generator(1)).messages, threat.draw(20, victim.generator(1)).messages)
 
 
 def test_the_env_scores_a_baseline_as_the_library_does(victim):
-    report, threat = evaluate(["none", "jamming", "rmaef"], episodes=50), Threat(victim)
-    assert report["rmaef"]["ser"].mean == pytest.approx(measure(threat, attacks.rmaef(threat), 20_000).rate, rel=0.1)
+    report, threat = evaluate(["none", "jamming", "universal-pgd"], episodes=50), Threat(victim)
+    expected = measure(threat, attacks.universal_pgd(threat), 20_000).rate
+    assert report["universal-pgd"]["ser"].mean == pytest.approx(expected, rel=0.1)
     assert report["none"]["ser"].mean < 5e-4 and report["none"]["ser"].high > 0
     assert report["jamming"]["perturbation_power"].mean == pytest.approx(10**-0.7)
 

@@ -145,7 +145,7 @@ class Link(nn.Module):
         return self.decode(received, symbols.context)
 
     @torch.no_grad()
-    def calibrate(self, generator: torch.Generator, batches: int = 64) -> None:
+    def calibrate(self, generator: torch.Generator, batches: int) -> None:
         """Measure and store P and the attack channel's gain, as they are in evaluation mode."""
         self.eval()
         codebook, signal_power, attack_power = self.encoder(), 0.0, 0.0

@@ -6,7 +6,7 @@ import torch
 from tabulate import tabulate
 
 import crack_agents
-from crack_agents.agent import build_model
+from crack_agents.training.agent import build_model
 from gym_crack import baselines, miso
 
 ENV = "CrackMISOStructured-v0"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_crack.envs.config import CrackConfig
-from gym_crack.envs.crack import REWARDS
-from gym_crack.envs.simulation import Face
+from gym_crack.core.settings import choice
+from gym_crack.core.simulation import Face
 from gym_crack.miso import precoders
 from gym_crack.miso.optimal import best_constant_precoder
 from gym_crack.miso.tracking import UplinkHistory
-from gym_crack.settings import choice
+from gym_crack.tasks.crack.config import CrackConfig
+from gym_crack.tasks.crack.simulation import REWARDS
 
 State = tuple[NDArray, ...] | None
 # Rate splitting. The link is limited by interference, so the private streams lose little at -33 dB.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from gym_crack.envs.simulation import Face, Info
+from gym_crack.core.simulation import Face, Info
 from gym_crack.envs.vector import NativeVectorEnv
 
 

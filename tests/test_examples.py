@@ -15,7 +15,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import endurance
 from gym_crack import baselines
-from gym_crack.envs.config import AutoencoderAttackConfig, CrackConfig
+from gym_crack.tasks.autoencoder.config import AutoencoderAttackConfig
+from gym_crack.tasks.crack.config import CrackConfig
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

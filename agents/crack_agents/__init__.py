@@ -4,25 +4,25 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crack_agents.agent import Agent, load
     from crack_agents.covariance_search import CovarianceSearch
-    from crack_agents.evaluation import evaluate
+    from crack_agents.evaluation.evaluate import evaluate
     from crack_agents.securecoder.algorithm import SecureCoder
     from crack_agents.securecoder.policies import BetaCnnPolicy, BetaMlpPolicy
-    from crack_agents.training import train
+    from crack_agents.training.agent import Agent, load
+    from crack_agents.training.train import train
 
 __all__ = ["Agent", "BetaCnnPolicy", "BetaMlpPolicy", "CovarianceSearch", "SecureCoder", "evaluate", "load", "train"]
 
 # Imported on first use, so that the command line starts without torch.
 _HOMES = {
-    "Agent": "agent",
-    "load": "agent",
+    "Agent": "training.agent",
+    "load": "training.agent",
     "CovarianceSearch": "covariance_search",
-    "evaluate": "evaluation",
+    "evaluate": "evaluation.evaluate",
     "SecureCoder": "securecoder.algorithm",
     "BetaCnnPolicy": "securecoder.policies",
     "BetaMlpPolicy": "securecoder.policies",
-    "train": "training",
+    "train": "training.train",
 }
 
 

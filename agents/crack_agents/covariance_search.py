@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gym_crack.autoencoder.attacks import unit
 from gym_crack.autoencoder.networks import as_complex, as_real
-from gym_crack.settings import number
+from gym_crack.core.settings import number
 
 # A rollout with this many effective hits takes half of the full step.
 HALF_STEP_HITS = 30

@@ -14,8 +14,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from gym_crack import storage
-from gym_crack.settings import integer
+from gym_crack.core import storage
+from gym_crack.core.settings import integer
 
 DONE = "job.json"
 

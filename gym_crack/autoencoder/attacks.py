@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gym_crack.autoencoder.link import Link, Symbols, gaussian, join
-from gym_crack.settings import Checked, integer, number
+from gym_crack.core.settings import Checked, integer, number
 
 # Trial signals decoded at once: small enough to stay in the processor's cache.
 TRIALS_AT_ONCE = 1024

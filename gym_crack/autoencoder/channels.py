@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gym_crack.autoencoder.config import LinkConfig
-from gym_crack.settings import Point
+from gym_crack.core.settings import Point
 
 
 class Array(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from gym_crack.settings import Checked, Point, choice, integer, number, point
+from gym_crack.core.settings import Checked, Point, choice, integer, number, point
 
 PLACES = ("encoder_position", "decoder_position", "ris1_position", "ris2_position", "attacker_position")
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 
-from gym_crack import storage
 from gym_crack.autoencoder.config import LinkConfig
 from gym_crack.autoencoder.link import Link
-from gym_crack.settings import build
+from gym_crack.core import storage
+from gym_crack.core.settings import build
 
 SHIPPED = Path(__file__).parent / "shipped"
 DEFAULT_SCATTERERS = 9

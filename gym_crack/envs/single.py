@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import gymnasium
 from numpy.typing import NDArray
 
-from gym_crack.envs.simulation import METADATA, Face
+from gym_crack.core.simulation import METADATA, Face
 from gym_crack.envs.tasks import AUTOENCODER, CRACK, Task
 
 

@@ -4,9 +4,10 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gym_crack.envs.config import AutoencoderAttackConfig, CrackConfig
-from gym_crack.envs.simulation import Simulation
-from gym_crack.settings import build, choice
+from gym_crack.core.settings import build, choice
+from gym_crack.core.simulation import Simulation
+from gym_crack.tasks.autoencoder.config import AutoencoderAttackConfig
+from gym_crack.tasks.crack.config import CrackConfig
 
 EPISODE_STEPS = 20
 
@@ -21,8 +22,10 @@ class Task(NamedTuple):
         return pkgutil.resolve_name(self.simulation)(build(self.config, keywords), batch, render_mode)
 
 
-CRACK = Task("Crack", CrackConfig, "gym_crack.envs.crack:CrackSimulation")
-AUTOENCODER = Task("AutoencoderAttack", AutoencoderAttackConfig, "gym_crack.envs.autoencoder:AttackSimulation")
+CRACK = Task("Crack", CrackConfig, "gym_crack.tasks.crack.simulation:CrackSimulation")
+AUTOENCODER = Task(
+    "AutoencoderAttack", AutoencoderAttackConfig, "gym_crack.tasks.autoencoder.simulation:AttackSimulation"
+)
 
 PRESETS: dict[str, tuple[Task, dict[str, Any]]] = {
     "CrackMISO-v0": (CRACK, {}),

@@ -8,9 +8,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from gym_crack.envs.simulation import METADATA, Face, Info
+from gym_crack.core.settings import integer
+from gym_crack.core.simulation import METADATA, Face, Info
 from gym_crack.envs.tasks import AUTOENCODER, CRACK, EPISODE_STEPS, Task
-from gym_crack.settings import integer
 
 
 class NativeVectorEnv(Face, VectorEnv):

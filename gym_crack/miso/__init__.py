@@ -1,8 +1,7 @@
 """The multi-user downlink under a channel reciprocity attack, usable without an environment."""
 
 from gym_crack.miso.attacks import Attack, Setting
-from gym_crack.miso.episodes import draw_channels
-from gym_crack.miso.fading import Channels
+from gym_crack.miso.channels import Channels, draw_channels
 from gym_crack.miso.geometry import Site
 from gym_crack.miso.precoders import at_power, mrt, null_steering, rzf, single_user, wmmse, zf
 from gym_crack.miso.rates import Rates, compute_rates

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gym_crack.core.settings import Point
 from gym_crack.miso.sampling import Shape, phasors
 from gym_crack.miso.scenario import Scenario
-from gym_crack.settings import Point
 
 
 class Rician(NamedTuple):

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_crack.miso.episodes import bytes_per_interval, draw_channels
-from gym_crack.miso.fading import Channels
+from gym_crack.miso.channels import Channels, bytes_per_interval, draw_channels
 from gym_crack.miso.precoders import at_power, rzf
 from gym_crack.miso.rates import compute_rates
 from gym_crack.miso.scenario import Scenario

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gym_crack.miso.arrays import Array, diagonal, like, namespace, power
-from gym_crack.miso.fading import Channels
+from gym_crack.miso.channels import Channels
 
 
 class Rates(NamedTuple):

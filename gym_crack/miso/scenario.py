@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from gym_crack.settings import Checked, Point, choice, integer, number, point
+from gym_crack.core.settings import Checked, Point, choice, integer, number, point
 
 AttackName = Literal[
     "none", "nr-ris", "nr-ris-heuristic", "nd-ris", "d-ris-1", "d-ris-2", "d-ris-3", "jammer", "reciprocal-ris"

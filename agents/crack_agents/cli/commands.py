@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal
 
 from tyro.conf import Positional
 
-from crack_agents import runs
 from crack_agents.cli.flags import EnvFlags, Grid, LinkFlags, RecipeFlags, TrainingFlags
-from crack_agents.options import VictimRecipe, victim_recipe
-from gym_crack import storage
+from crack_agents.training import runs
+from crack_agents.training.victim_recipes import VictimRecipe, victim_recipe
 from gym_crack.autoencoder.config import LinkConfig
-from gym_crack.settings import build, keywords_of
+from gym_crack.core import storage
+from gym_crack.core.settings import build, keywords_of
 
 
 def exit_on_failures(errors: dict[Path, str]) -> None:
@@ -53,7 +53,7 @@ class Train(Resumable):
     def run(self, words: list[str]) -> None:
         import torch
 
-        from crack_agents.training import train
+        from crack_agents.training.train import train
 
         torch.set_num_threads(1)  # The networks are small: more threads only wait for each other.
         given = self.training.typed(words) | self.keywords.typed(words)
@@ -73,8 +73,8 @@ class TrainVictim(Resumable):
     recipe: RecipeFlags = field(default_factory=RecipeFlags)
 
     def run(self, words: list[str]) -> None:
-        from crack_agents.victim_checks import describe
-        from crack_agents.victim_training import train_victim
+        from crack_agents.training.victim_checks import describe
+        from crack_agents.training.victim_training import train_victim
 
         name = f"victim-{self.config.link}-{self.config.num_scatterers}-seed{self.seed or 0}"
         folder = runs.choose_folder(self.out, name, self.resume)
@@ -111,7 +111,7 @@ class Evaluate:
     keywords: EnvFlags = field(default_factory=EnvFlags)
 
     def run(self, words: list[str]) -> None:
-        from crack_agents.evaluation import evaluate
+        from crack_agents.evaluation.evaluate import evaluate
 
         out = runs.choose_folder(self.out, "evaluation", resume=False)
         if out.is_file() or runs.is_used(out):
@@ -162,7 +162,7 @@ class Sweep(Parallel, Resumable):
     keywords: EnvFlags = field(default_factory=EnvFlags)
 
     def run(self, words: list[str]) -> None:
-        from crack_agents.sweeps import sweep
+        from crack_agents.training.sweeps import sweep
 
         folder, seeds = runs.choose_folder(self.out, "sweep", self.resume), self.seeds
         seeds = seeds or tuple(range(self.seed or 0, (self.seed or 0) + 3))

@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
-from crack_agents.options import Training, VictimRecipe
+from crack_agents.training.options import Training
+from crack_agents.training.victim_recipes import VictimRecipe
 from gym_crack.autoencoder.config import LinkConfig
-from gym_crack.envs.config import AutoencoderAttackConfig, CrackConfig
+from gym_crack.core.settings import keywords_of
 from gym_crack.miso.scenario import AttackName
-from gym_crack.settings import keywords_of
+from gym_crack.tasks.autoencoder.config import AutoencoderAttackConfig
+from gym_crack.tasks.crack.config import CrackConfig
 
 PARSING = (tyro.conf.OmitArgPrefixes,)
 

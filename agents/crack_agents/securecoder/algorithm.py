@@ -15,7 +15,7 @@ from torch import Tensor
 
 from crack_agents.securecoder.buffers import PrioritizedReplay, Samples, join
 from crack_agents.securecoder.policies import BetaCnnPolicy, BetaMlpPolicy
-from gym_crack.settings import integer, number
+from gym_crack.core.settings import integer, number
 
 ROLLOUT_SIZE = 1024
 

@@ -23,7 +23,7 @@ from crack_agents.studies.verdicts import (
     near,
     not_below,
 )
-from gym_crack import storage
+from gym_crack.core import storage
 
 OUTAGE, SECRECY = "secrecy_outage", "secrecy_rate"
 BLIND, INFORMED = "blind CRACK", "knowledge-driven CRACK"

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 
-from crack_agents.plots import plot
-from crack_agents.report import score_tables, write_csv
-from crack_agents.scores import LABELS
+from crack_agents.evaluation.plots import plot
+from crack_agents.evaluation.report import score_tables, write_csv
+from crack_agents.evaluation.scores import LABELS
 from crack_agents.studies.study import Panel, Row, Study
-from gym_crack import storage
+from gym_crack.core import storage
 
 MARKERS = "osD^PX*<>h"
 QUICK_MARK = "QUICK RUN, NOT A RESULT"

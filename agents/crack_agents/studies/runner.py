@@ -6,15 +6,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from crack_agents import runs
+from crack_agents.evaluation.report import scores_from_json
 from crack_agents.jobs import DONE, run_jobs
-from crack_agents.options import MAX_SEED
-from crack_agents.report import scores_from_json
 from crack_agents.studies import autoencoder, crack, figures, ranking
 from crack_agents.studies.claims import write_claims
 from crack_agents.studies.study import Effort, Point, Row
-from gym_crack import storage
-from gym_crack.settings import choice, integer
+from crack_agents.training import runs
+from crack_agents.training.options import MAX_SEED
+from gym_crack.core import storage
+from gym_crack.core.settings import choice, integer
 
 STUDIES = crack.ATTACK_STUDIES | crack.DEFENCE_STUDIES | autoencoder.STUDIES | ranking.STUDIES
 GROUPS = {"attacks": list(crack.ATTACK_STUDIES)}

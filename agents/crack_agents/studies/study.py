@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from crack_agents.evaluation import resolve, score, shared_setting
-from crack_agents.report import scores_to_json
-from crack_agents.scores import Estimate
-from crack_agents.sweeps import train_job
-from crack_agents.training import run_settings
+from crack_agents.evaluation.evaluate import resolve, score, shared_setting
+from crack_agents.evaluation.report import scores_to_json
+from crack_agents.evaluation.scores import Estimate
+from crack_agents.training.sweeps import train_job
+from crack_agents.training.train import run_settings
 from gym_crack.envs.tasks import EPISODE_STEPS
 
 

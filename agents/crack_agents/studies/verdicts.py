@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from crack_agents.scores import Estimate, across_seeds
+from crack_agents.evaluation.scores import Estimate, across_seeds
 from crack_agents.studies.study import Row
 
 RULES = (

@@ -1,0 +1,1 @@
+"""Training agents and victims into folders that resume."""

@@ -1,0 +1,1 @@
+"""What every task is built from. Nothing here knows either task."""

@@ -1,1 +1,0 @@
-"""Pictures of the two tasks, for `render`. They load matplotlib."""

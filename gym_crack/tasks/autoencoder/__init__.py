@@ -1,0 +1,1 @@
+"""The adversary of a double-RIS autoencoder."""

@@ -1,0 +1,1 @@
+"""A base station under a channel reciprocity attack."""

@@ -1,4 +1,7 @@
 import os
+import runpy
+import sys
+from pathlib import Path
 
 os.environ["MPLBACKEND"] = "Agg"
 # The tests run on two workers, and so do the processes that they start.
@@ -30,3 +33,16 @@ def victim():
     from gym_crack.autoencoder import victims
 
     return victims.load()
+
+
+@pytest.fixture
+def example(monkeypatch, capsys):
+    """Runs `examples/NAME.py ARGUMENTS`, and returns what it printed."""
+
+    def run(command):
+        name, *arguments = command.split()
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        runpy.run_path(str(Path(__file__).parents[1] / "examples" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run

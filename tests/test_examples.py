@@ -2,8 +2,6 @@
 
 import json
 import re
-import runpy
-import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -14,24 +12,13 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import endurance
-from gym_crack import baselines
-from gym_crack.tasks.autoencoder.config import AutoencoderAttackConfig
-from gym_crack.tasks.crack.config import CrackConfig
+from gym_crack.tasks.autoencoder.task import AutoencoderAttackEnv
+from gym_crack.tasks.crack.task import CrackEnv
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TASKS = (CrackEnv.task, AutoencoderAttackEnv.task)
 ATTACK = "RisAutoencoderAttack-v0"
-
-
-@pytest.fixture
-def example(monkeypatch, capsys):
-    def run(command):
-        name, *arguments = command.split()
-        monkeypatch.setattr(sys, "argv", [name, *arguments])
-        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
-        return capsys.readouterr().out
-
-    return run
 
 
 @pytest.fixture
@@ -102,5 +89,9 @@ def test_links_lead_somewhere():
 
 def test_the_docs_name_every_keyword_and_baseline():
     text = " ".join(page.read_text() for page in PAGES)
-    keywords = [field.name for config in (CrackConfig, AutoencoderAttackConfig) for field in fields(config)]
-    assert [name for name in (*keywords, *baselines.DEFENCES, *baselines.ATTACKS) if f"`{name}`" not in text] == []
+    keywords = [field.name for task in TASKS for field in fields(task.config)]
+    assert [
+        name
+        for name in (*keywords, *(policy.name for task in TASKS for policy in task.baselines))
+        if f"`{name}`" not in text
+    ] == []

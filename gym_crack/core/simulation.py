@@ -1,70 +1,79 @@
-"""What a task's batched simulation offers to the three faces."""
+"""The batched simulation that a task puts behind the three faces."""
 
 import pkgutil
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from gym_crack.core.settings import choice, integer
+from gym_crack.core.settings import integer
+
+if TYPE_CHECKING:
+    from gym_crack.core.canvas import Picture
 
 MAX_ENVS = 65_536
 MAX_BATCH_BYTES = 2**32
-METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 20}
 
-Info = dict[str, NDArray]
-
-
-def unit_box(size: int) -> spaces.Box:
-    return spaces.Box(-1.0, 1.0, (size,), np.float32)
-
-
-def squash(values: Any) -> Any:
-    """The real line onto (-1, 1), invertibly."""
-    return values / (1 + abs(values))
+Info: TypeAlias = dict[str, NDArray]
+"""What a step reports, as arrays that lead with the batch axis."""
 
 
 class Simulation(ABC):
-    """`batch` independent episodes that begin and end together. All arrays lead with the batch axis."""
+    """`batch` independent episodes that begin and end together. All arrays lead with the batch axis.
+
+    A subclass is built as `Subclass(config, batch)`. It sets both spaces, whose actions are a flat box from -1 to 1,
+    and writes `seed`, `begin` and `apply`. What it draws must not depend on the actions: only then do all policies
+    meet the same episodes.
+    """
 
     observation_space: spaces.Box
     action_space: spaces.Box
-    picture: str
-    """The import path of the class that draws a member."""
+    terminated: bool = False
+    """Whether the latest step ended the episodes. Otherwise the id's time limit does."""
+    picture: ClassVar[str | None] = None
+    """The `module:name` of a `Picture` that draws a member. It is imported only when a frame is wanted."""
+    exposed: ClassVar[tuple[str, ...]] = ()
+    """The attributes that users reach as `env.unwrapped.NAME`."""
 
-    def __init__(self, config: Any, batch: int, render_mode: str | None, bytes_per_env: int) -> None:
+    def __init__(self, config: Any, batch: int, bytes_per_env: int = 1) -> None:
         self.config = config
-        self.batch = integer("num_envs", batch, 1, min(MAX_ENVS, MAX_BATCH_BYTES // bytes_per_env))
-        self.render_mode = choice("render_mode", render_mode, (None, *METADATA["render_modes"]))
-        self.started = False
-        self._picture: Any = None
-
-    def label_spaces(self, **interface: Any) -> None:
-        """Note on the observation space the keywords that give its numbers their meaning. SB3 saves the space
-        with a model, so `evaluate` can run that model in its own encoding."""
-        self.observation_space.interface = interface  # type: ignore[attr-defined]
+        most = max(1, min(MAX_ENVS, MAX_BATCH_BYTES // bytes_per_env))
+        self.batch = 1 if batch == 1 else integer("num_envs", batch, 1, most)
+        self._seeded_from: np.random.Generator | None = None
+        self._picture: Picture | None = None
 
     @abstractmethod
-    def _seed(self, rng: np.random.Generator) -> None: ...
+    def seed(self, rng: np.random.Generator) -> None:
+        """Start all draws afresh from `rng`."""
 
     @abstractmethod
-    def _begin(self) -> NDArray: ...
+    def begin(self) -> NDArray:
+        """Begin new episodes, and return their first observations."""
 
     @abstractmethod
-    def _apply(self, actions: NDArray) -> tuple[NDArray, NDArray, Info]: ...
+    def apply(self, actions: NDArray) -> tuple[NDArray, NDArray, Info]:
+        """Take checked actions `[batch, size]`, and return the next observations, the rewards and the info."""
 
-    def reset(self, rng: np.random.Generator, reseed: bool = False) -> NDArray:
-        """Begin new episodes. The first call, and any with `reseed`, starts the draws afresh from `rng`."""
-        if reseed or not self.started:
-            self._seed(rng)
-            self.started = True
-        return self._begin()
+    def confine(self, actions: NDArray) -> NDArray:
+        """Bring actions that left the box back into it."""
+        return actions.clip(-1, 1)
 
-    def step(self, actions: Any, shape: tuple[int, ...]) -> tuple[NDArray, NDArray, Info]:
-        """Observations, rewards and info. `shape` is that of the calling face's action space."""
+    def attribute(self, name: str, member: int | None) -> Any:
+        """An exposed attribute, as the whole batch sees it or as the env of one `member` does."""
+        return getattr(self, name)
+
+    def reset(self, rng: np.random.Generator) -> NDArray:
+        """Begin new episodes. A generator other than the last call's starts the draws afresh."""
+        if rng is not self._seeded_from:
+            self.seed(rng)
+            self._seeded_from = rng
+        return self.begin()
+
+    def step(self, actions: ArrayLike, shape: tuple[int, ...]) -> tuple[NDArray, NDArray, Info]:
+        """Check the actions and apply them. `shape` is that of the calling face's action space."""
         self.require_reset()
         actions = np.asarray(actions)
         if actions.shape != shape:
@@ -76,66 +85,35 @@ class Simulation(ABC):
                 where = tuple(broken[0].tolist())
                 name = "NaN" if np.isnan(actions[where]) else actions[where]
                 raise ValueError(f"The action holds {name} at {where}; it must hold finite numbers in [-1, 1].")
-            actions = self._confine(actions)
-        return self._apply(actions.astype(np.float32, copy=False).reshape(self.batch, -1))
-
-    def _confine(self, actions: NDArray) -> NDArray:
-        return actions.clip(-1, 1)
+            actions = self.confine(actions)
+        return self.apply(actions.astype(np.float32, copy=False).reshape(self.batch, -1))
 
     def require_reset(self) -> None:
-        if not self.started:
+        """Refuse to go on before the first episode has begun."""
+        if self._seeded_from is None:
             raise ResetNeeded("Call reset() first.")
 
     def frame(self, member: int = 0) -> NDArray:
         """One member's latest step as an RGB image."""
+        return self._canvas().draw(self, member)
+
+    def show(self, fps: float) -> None:
+        """Put the first member in a window."""
+        self._canvas().show(self.frame(), fps)
+
+    def _canvas(self) -> "Picture":
         self.require_reset()
         if self._picture is None:
+            if self.picture is None:
+                raise ValueError(f"{type(self).__name__} has no picture, so it needs render_mode=None.")
             self._picture = pkgutil.resolve_name(self.picture)(self)
-        return self._picture.draw(self, member)
-
-    def show(self) -> None:
-        """In `human` mode, put the first member in a window."""
-        if self.render_mode == "human":
-            frame = self.frame()
-            self._picture.show(frame, METADATA["render_fps"])
+        return self._picture
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self._picture is not None:
             self._picture.close()
             self._picture = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_picture": None}
-
-
-class Face:
-    """What `env.unwrapped` offers on every face, beside its library's interface."""
-
-    simulation: Any
-
-    @property
-    def config(self) -> Any:
-        """The checked keywords."""
-        return self.simulation.config
-
-    @property
-    def channels(self) -> Any:
-        """CRACK: the coming step's hidden channels."""
-        return self.simulation.channels
-
-    @property
-    def victim(self) -> Any:
-        """Autoencoder: the frozen link."""
-        return self.simulation.victim
-
-    def decode_observation(self, observation: Any) -> Any:
-        """CRACK: the complex uplink `[..., M, K]`, in physical units."""
-        return self.simulation.encoding.decode_observation(observation)
-
-    def encode_precoder(self, precoder: Any) -> Any:
-        """CRACK: the action for a complex precoder `[..., M, K]`."""
-        return self.simulation.encoding.encode_precoder(precoder)
-
-    def decode_action(self, action: Any) -> Any:
-        """CRACK: the precoder that an action stands for, at full power. A tensor keeps its gradient."""
-        return self.simulation.encoding.precoder(action)

@@ -1,1 +1,1 @@
-"""Each task's batched simulation, and the Gymnasium faces on it."""
+"""The Gymnasium faces on a batched simulation. Nothing here knows either task."""

@@ -1,65 +1,92 @@
 """The Gymnasium `VectorEnv` face."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from gym_crack.core.settings import integer
-from gym_crack.core.simulation import METADATA, Face, Info
-from gym_crack.envs.tasks import AUTOENCODER, CRACK, EPISODE_STEPS, Task
+from gym_crack.core.simulation import Info
+from gym_crack.core.task import Task
+from gym_crack.envs.face import METADATA, Face
+
+
+def mixed_seed(*seeds: int) -> int:
+    """One seed that depends on all of `seeds`, and whose draws are apart from those of any small integer."""
+    return int(np.random.SeedSequence(seeds).generate_state(1, np.uint64)[0])
+
+
+def batch_seed(seeds: Sequence[int | None], num_envs: int) -> int | None:
+    """The one seed that stands for Gymnasium's list of a seed for each member."""
+    if len(seeds) != num_envs:
+        raise ValueError(f"A list of seeds must have num_envs={num_envs} entries, not {len(seeds)}.")
+    given = [int(seed) for seed in seeds if seed is not None]
+    if not given:
+        return None
+    if len(set(given)) < num_envs:
+        raise ValueError(
+            f"seed={list(seeds)} repeats or leaves out a seed, but the members share one generator. Pass one integer, "
+            'or make the env with vectorization_mode="sync".'
+        )
+    # To Gymnasium, the integer s means s, s + 1, and so on.
+    return given[0] if given == list(range(given[0], given[0] + num_envs)) else mixed_seed(*given)
 
 
 class NativeVectorEnv(Face, VectorEnv):
-    """All members begin and end their episodes together. `max_episode_steps=-1` sets no limit."""
-
-    task: ClassVar[Task]
-    metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    """Many episodes in one simulation, which all begin and end together. `max_episode_steps=-1` sets no limit."""
 
     def __init__(
         self,
+        task: Task,
         num_envs: int = 1,
-        max_episode_steps: int | None = EPISODE_STEPS,
+        max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
-        **keywords: Any,
+        **keywords: object,
     ) -> None:
-        self.simulation = self.task.simulate(num_envs, keywords, render_mode)
-        self.num_envs, self.render_mode = self.simulation.batch, render_mode
-        limit = EPISODE_STEPS if max_episode_steps is None else max_episode_steps
+        self.task = task
+        super().__init__(num_envs, keywords, render_mode)
+        self.num_envs = self.simulation.batch
+        limit = task.episode_steps if max_episode_steps is None else max_episode_steps
         self.max_episode_steps = limit if limit == -1 else integer("max_episode_steps", limit, 1)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = self.simulation.observation_space
-        self.single_action_space = self.simulation.action_space
+        self.single_observation_space, self.single_action_space = self._spaces
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.elapsed, self.ended = 0, False
 
-    def reset(self, *, seed: int | Sequence[int] | None = None, options: dict | None = None) -> tuple[NDArray, dict]:
-        if options and not np.all(options.get("reset_mask", True)):
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict | None = None
+    ) -> tuple[NDArray, dict]:
+        """Begin an episode in every member. `options` change keywords, from this episode on."""
+        keywords = dict(options or {})
+        if not np.all(keywords.pop("reset_mask", True)):
             raise ValueError("reset_mask must be true for every member: they share their episode boundaries.")
-        if isinstance(seed, Sequence):
-            seed = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
-        super().reset(seed=seed)
+        super().reset(seed=batch_seed(seed, self.num_envs) if isinstance(seed, Sequence | np.ndarray) else seed)
+        observations = self._begin(self.np_random, keywords)
         self.elapsed, self.ended = 0, False
-        observations = self.simulation.reset(self.np_random, reseed=seed is not None)
-        self.simulation.show()
         return observations, {}
 
     def transition(self, actions: NDArray) -> tuple[NDArray, NDArray, bool, bool, Info]:
         """One real step, with no reset and no masks in its info."""
-        observations, rewards, info = self.simulation.step(actions, (self.num_envs, *self.single_action_space.shape))  # type: ignore[misc]
-        self.simulation.show()
+        if self.ended:
+            raise ResetNeeded("The episodes have ended, and autoreset is disabled. Call reset() first.")
+        simulation = self.simulation
+        observations, rewards, info = simulation.step(actions, (self.num_envs, *simulation.action_space.shape))
+        self._show()
         self.elapsed += 1
-        terminated, truncated = bool(self.config.bandit), self.elapsed == self.max_episode_steps
+        terminated, truncated = simulation.terminated, 0 < self.max_episode_steps <= self.elapsed
         self.ended = terminated or truncated
         return observations, rewards, terminated, truncated, info
 
     def step(self, actions: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray, dict]:
+        """Take one action in every member, and reset as `autoreset_mode` says."""
+
         def everyone(flag: bool) -> NDArray:
             return np.full(self.num_envs, flag)
 
@@ -77,18 +104,12 @@ class NativeVectorEnv(Face, VectorEnv):
         return observations, rewards.astype(np.float64), everyone(terminated), everyone(truncated), info
 
     def render(self) -> Any:
+        """An RGB image of each member's latest step, if `render_mode` is "rgb_array"."""
         if self.render_mode != "rgb_array":
-            return self.simulation.show()
+            return self._show()
         return tuple(self.simulation.frame(member) for member in range(self.num_envs))
 
-    def close_extras(self, **kwargs: Any) -> None:
+    def close_extras(self, **kwargs: object) -> None:
+        """Close the window, if there is one."""
         if hasattr(self, "simulation"):  # Absent when the keywords were refused.
             self.simulation.close()
-
-
-class CrackVectorEnv(NativeVectorEnv):
-    task = CRACK
-
-
-class AutoencoderAttackVectorEnv(NativeVectorEnv):
-    task = AUTOENCODER

@@ -1,1 +1,23 @@
-"""The tasks of this package."""
+"""The tasks of this package, and their ids. A task is imported only when one of its envs is made."""
+
+from typing import NamedTuple
+
+CRACK_ENV = "gym_crack.tasks.crack.task:CrackEnv"
+ATTACK_ENV = "gym_crack.tasks.autoencoder.task:AutoencoderAttackEnv"
+
+
+class Preset(NamedTuple):
+    """What an id stands for."""
+
+    env: str
+    keywords: dict[str, object]
+    episode_steps: int = 20
+
+
+PRESETS = {
+    "CrackMISO-v0": Preset(CRACK_ENV, {}),
+    "CrackMISOBandit-v0": Preset(CRACK_ENV, {"encoding": "cartesian", "bandit": True}),
+    "CrackMISORoaming-v0": Preset(CRACK_ENV, {"users": "roaming"}),
+    "CrackMISOStructured-v0": Preset(CRACK_ENV, {"users": "roaming", "encoding": "structured"}),
+    "RisAutoencoderAttack-v0": Preset(ATTACK_ENV, {}),
+}

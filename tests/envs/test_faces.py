@@ -16,8 +16,8 @@ from stable_baselines3.common.env_checker import check_env as sb3_check_env
 from stable_baselines3.common.env_util import make_vec_env as stock_make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from gym_crack.envs.tasks import PRESETS
 from gym_crack.sb3 import make_vec_env
+from gym_crack.tasks import PRESETS
 
 CRACK, ATTACK = TASKS = ("CrackMISO-v0", "RisAutoencoderAttack-v0")
 SETTINGS = [

@@ -11,9 +11,9 @@ from tqdm.auto import tqdm
 
 from crack_agents.evaluation.report import Report
 from crack_agents.evaluation.scores import Estimate, play, require_same_spaces
+from crack_agents.ids import ATTACKS, AUTOENCODER, CRACK, DEFENCES, EPISODE_STEPS, configure, preset
 from gym_crack import baselines
 from gym_crack.core.settings import integer, keywords_of
-from gym_crack.envs.tasks import AUTOENCODER, CRACK, EPISODE_STEPS, configure, preset
 from gym_crack.miso.channels import bytes_per_interval
 from gym_crack.tasks.crack.config import CrackConfig
 
@@ -42,7 +42,7 @@ def resolve(policy: Any, allow_pickle: bool) -> Any:
         if not (hasattr(policy, "predict") or callable(policy)):
             raise TypeError(f"{policy!r} must be a name, a path, an object with predict, or a function.")
         return policy
-    if policy in (names := baselines.DEFENCES | baselines.ATTACKS):
+    if policy in (names := DEFENCES | ATTACKS):
         return policy
     if os.fspath(policy).endswith(".zip"):
         if not allow_pickle:
@@ -73,7 +73,7 @@ def shared_setting(policies: Mapping[str, Any], env: str | None, overrides: Mapp
     """The task's id, and the configuration that all policies meet: what the runs among them were trained on,
     then the preset of `env`, then `overrides`."""
     runs = {name: policy for name, policy in policies.items() if hasattr(policy, "env_id")}
-    attacks_only = any(isinstance(p, str) and p not in baselines.DEFENCES for p in policies.values())
+    attacks_only = any(isinstance(p, str) and p not in DEFENCES for p in policies.values())
     guess = next((run.env_id for run in runs.values()), BASE_IDS[AUTOENCODER if attacks_only else CRACK])
     task, defaults = preset(env or guess)
     overrides = {**(defaults if env else {}), **overrides}

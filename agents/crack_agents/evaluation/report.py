@@ -11,9 +11,9 @@ from typing import Any
 from tabulate import tabulate
 
 from crack_agents.evaluation.scores import LABELS, Estimate
+from crack_agents.ids import configure, preset
 from gym_crack.core import storage
 from gym_crack.core.settings import keywords_of
-from gym_crack.envs.tasks import configure, preset
 
 Scores = Mapping[str, Estimate]
 RATE_SPLITTING_NOTE = "With rate splitting, which is outside the paper's system:"

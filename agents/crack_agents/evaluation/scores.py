@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from gym_crack.envs.tasks import EPISODE_STEPS
-from gym_crack.envs.vector import NativeVectorEnv
+from crack_agents.ids import EPISODE_STEPS
+from gym_crack.envs.vector import NativeVectorEnv, mixed_seed
 
 # Info entries that are averaged, with the words that tables and plots use.
 LABELS = {
@@ -94,7 +94,7 @@ def play(
         for step in range(steps):
             starts = step == 0 or env.ended
             if starts:
-                observations, _ = env.reset(seed=[seed, 0] if done == step == 0 else None)
+                observations, _ = env.reset(seed=mixed_seed(seed, 0) if done == step == 0 else None)
             actions, state = predict(observations, state, np.full(env.num_envs, starts), True)
             observations, rewards, _, _, info = env.transition(actions)
             for name, values in {"reward": rewards, **info}.items():

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 from crack_agents.evaluation.evaluate import resolve, score, shared_setting
 from crack_agents.evaluation.report import scores_to_json
 from crack_agents.evaluation.scores import Estimate
+from crack_agents.ids import EPISODE_STEPS
 from crack_agents.training.sweeps import train_job
 from crack_agents.training.train import run_settings
-from gym_crack.envs.tasks import EPISODE_STEPS
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from crack_agents.securecoder.algorithm import SecureCoder
 from crack_agents.training.runs import RESULTS
 from gym_crack.core import storage
 from gym_crack.core.settings import choice
-from gym_crack.core.simulation import unit_box
+from gym_crack.core.spaces import unit_box
 
 SHIPPED = Path(__file__).parents[1] / "shipped"
 ALGORITHMS: dict[str, type[BaseAlgorithm]] = {

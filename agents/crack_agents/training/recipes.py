@@ -2,8 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
-from gym_crack.envs.tasks import CRACK
-from gym_crack.envs.tasks import preset as registered
+from crack_agents.ids import CRACK
+from crack_agents.ids import preset as registered
 from gym_crack.tasks.crack.config import CrackConfig
 
 Algo = Literal["securecoder", "covariance", "ppo", "sac"]

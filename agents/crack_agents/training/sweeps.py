@@ -9,13 +9,13 @@ from typing import Any
 
 from crack_agents.evaluation.report import score_tables, scores_from_json, write_csv
 from crack_agents.evaluation.scores import LABELS, Estimate, across_seeds
+from crack_agents.ids import preset
 from crack_agents.jobs import run_jobs
 from crack_agents.training import runs
 from crack_agents.training.options import Training
 from crack_agents.training.train import run, run_settings
 from gym_crack.core import storage
 from gym_crack.core.settings import names
-from gym_crack.envs.tasks import preset
 
 MAX_RUNS = 10_000
 

@@ -14,6 +14,7 @@ from crack_agents.evaluation.evaluate import evaluate
 from crack_agents.evaluation.plots import plot
 from crack_agents.evaluation.report import Scores
 from crack_agents.evaluation.scores import LABELS
+from crack_agents.ids import configure
 from crack_agents.training import runs
 from crack_agents.training.agent import Agent, build_model, check_hyperparameters, describe_spaces
 from crack_agents.training.monitor import Monitor, log_levels
@@ -22,7 +23,6 @@ from crack_agents.training.recipes import default_algo, recipe
 from gym_crack.autoencoder import victims
 from gym_crack.core import storage
 from gym_crack.core.settings import integer, keywords_of, names
-from gym_crack.envs.tasks import configure
 from gym_crack.sb3 import make_vec_env
 from gym_crack.tasks.crack.config import CrackConfig
 

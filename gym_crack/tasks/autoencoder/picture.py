@@ -6,8 +6,7 @@ from torch import Tensor
 
 from gym_crack.autoencoder.networks import as_real
 from gym_crack.core.canvas import COLOURS, HOSTILE, Picture
-from gym_crack.envs.tasks import EPISODE_STEPS
-from gym_crack.tasks.autoencoder.simulation import AttackSimulation
+from gym_crack.tasks.autoencoder.simulation import EPISODE_STEPS, AttackSimulation
 
 CLOUD_SYMBOLS = 1000
 

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from gym_crack.autoencoder import victims
 from gym_crack.autoencoder.link import SYMBOLS_AT_ONCE, Symbols
-from gym_crack.core.simulation import Info, Simulation, squash, unit_box
-from gym_crack.envs.tasks import EPISODE_STEPS
+from gym_crack.core.simulation import Info, Simulation
+from gym_crack.core.spaces import squash, unit_box
 from gym_crack.tasks.autoencoder.config import AutoencoderAttackConfig
 
 DECIBEL_SCALE = 10
+EPISODE_STEPS = 20
 
 if hasattr(os, "register_at_fork"):
     # The parent's thread pool does not survive a fork, and a child that waits for it hangs.
@@ -24,23 +25,24 @@ if hasattr(os, "register_at_fork"):
 class AttackSimulation(Simulation):
     config: AutoencoderAttackConfig
     picture = "gym_crack.tasks.autoencoder.picture:AttackPicture"
+    exposed = ("victim",)
 
-    def __init__(self, config: AutoencoderAttackConfig, batch: int, render_mode: str | None = None) -> None:
+    def __init__(self, config: AutoencoderAttackConfig, batch: int) -> None:
         if multiprocessing.current_process().daemon:
             torch.set_num_threads(1)  # A vector env's workers would fight over the cores.
         self.victim = victims.load(config.victim, config.num_scatterers, config.device)
         link = self.victim.config
         self.block, self.antennas = link.block_length, link.num_rx_antennas
         floats = link.decoder_width + 2 * self.antennas * (self.antennas + link.num_messages)
-        super().__init__(config, batch, render_mode, 4 * floats * self.block)
+        super().__init__(config, batch, 4 * floats * self.block)
         self.radius = self.victim.budget(config.psr_db) ** 0.5
         self.action_space = unit_box(2 * self.antennas)
         channel_size = 2 * self.antennas**2 if config.observe == "channel" else 0
         self.observation_space = unit_box(3 + 2 * self.antennas + channel_size)
-        self.label_spaces(observe=config.observe, bandit=config.bandit)
+        self.terminated = config.bandit
         self.last_step: tuple[Symbols, torch.Tensor, NDArray] | None = None
 
-    def _seed(self, rng: np.random.Generator) -> None:
+    def seed(self, rng: np.random.Generator) -> None:
         self.generator = self.victim.generator(int(rng.integers(2**63)))
         self.steps_ahead = self.position = 0
 
@@ -61,16 +63,16 @@ class AttackSimulation(Simulation):
             parts += [squash(mean.real), squash(mean.imag)]
         return np.concatenate(parts, 1, dtype=np.float32)
 
-    def _begin(self) -> NDArray:
+    def begin(self) -> NDArray:
         self.last_step = None
         self.recent_error_rates: deque[NDArray] = deque(maxlen=EPISODE_STEPS)
         return self._observe(np.zeros((self.batch, 2 * self.antennas)), np.zeros(self.batch))
 
-    def _confine(self, actions: NDArray) -> NDArray:
+    def confine(self, actions: NDArray) -> NDArray:
         # Shrinking keeps the direction, which is all that counts once the budget binds.
         return actions / np.maximum(1, np.abs(actions).max(-1, keepdims=True))
 
-    def _apply(self, actions: NDArray) -> tuple[NDArray, NDArray, Info]:
+    def apply(self, actions: NDArray) -> tuple[NDArray, NDArray, Info]:
         length = np.linalg.norm(actions.astype(np.float64), axis=1)
         scaled = actions * (self.radius / np.maximum(1, length))[:, None]
         perturbation = (scaled[:, : self.antennas] + 1j * scaled[:, self.antennas :]).astype(np.complex64)

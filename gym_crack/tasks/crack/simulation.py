@@ -1,10 +1,12 @@
 """The batched simulation behind `CrackMISO-v0`."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_crack.core.simulation import Info, Simulation, unit_box
-from gym_crack.envs.tasks import EPISODE_STEPS
+from gym_crack.core.simulation import Info, Simulation
+from gym_crack.core.spaces import label, unit_box
 from gym_crack.miso import sampling
 from gym_crack.miso.channels import Channels, ChannelStream, bytes_per_interval
 from gym_crack.miso.rates import Rates, compute_rates
@@ -12,6 +14,7 @@ from gym_crack.tasks.crack.config import CrackConfig
 from gym_crack.tasks.crack.encodings import Cartesian, MatrixEncoding, Polar
 from gym_crack.tasks.crack.structured import Structured
 
+EPISODE_STEPS = 20
 ENCODINGS: dict[str, type[Polar | Cartesian | Structured]] = {
     "polar": Polar,
     "cartesian": Cartesian,
@@ -23,15 +26,16 @@ REWARDS = {"fair": "fair_reward", "sum-rate": "sum_rate", "secrecy": "secrecy_ra
 class CrackSimulation(Simulation):
     config: CrackConfig
     picture = "gym_crack.tasks.crack.picture:CrackPicture"
+    exposed = ("channels", "decode_observation", "encode_precoder", "decode_action")
 
-    def __init__(self, config: CrackConfig, batch: int, render_mode: str | None = None) -> None:
-        super().__init__(config, batch, render_mode, bytes_per_interval(config))
+    def __init__(self, config: CrackConfig, batch: int) -> None:
+        super().__init__(config, batch, bytes_per_interval(config))
         self.encoding = ENCODINGS[config.encoding](config)
         self.observation_space = unit_box(self.encoding.observation_size)
         if isinstance(self.encoding, MatrixEncoding):
             # Convolutional policies see only the space, and read the layout from it.
-            self.observation_space.planes = (2, config.num_antennas, config.num_users)  # type: ignore[attr-defined]
-        self.label_spaces(encoding=config.encoding, rate_splitting=config.rate_splitting)
+            label(self.observation_space, planes=(2, config.num_antennas, config.num_users))
+        self.terminated = config.bandit
         self.action_space = unit_box(self.encoding.action_size)
         self.last_step: tuple[NDArray, Rates] | None = None
         self._observed_chunk: Channels | None = None
@@ -41,12 +45,17 @@ class CrackSimulation(Simulation):
         self.require_reset()
         return self.stream.channels
 
-    def _seed(self, rng: np.random.Generator) -> None:
+    def attribute(self, name: str, member: int | None) -> Any:
+        if name == "channels":
+            return self.channels if member is None else Channels(*(array[member] for array in self.channels))
+        return getattr(self.encoding, "precoder" if name == "decode_action" else name)
+
+    def seed(self, rng: np.random.Generator) -> None:
         # An episode takes one more interval than steps, for its final observation.
         intervals = 1 if self.config.bandit else EPISODE_STEPS + 1
         self.stream = ChannelStream(self.config, self.batch, sampling.generator(rng), intervals)
 
-    def _begin(self) -> NDArray:
+    def begin(self) -> NDArray:
         self.stream.begin_episode()
         self.last_step = None
         if isinstance(self.encoding, Structured):
@@ -61,7 +70,7 @@ class CrackSimulation(Simulation):
             self._observations = self.encoding.observe(self.stream.chunk.uplink)
         return self._observations[self.stream.index].copy()
 
-    def _apply(self, actions: NDArray) -> tuple[NDArray, NDArray, Info]:
+    def apply(self, actions: NDArray) -> tuple[NDArray, NDArray, Info]:
         precoder = self.encoding.precoder(actions)
         rates = compute_rates(self.stream.channels, precoder)
         self.last_step = precoder, rates

@@ -8,7 +8,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_crack.core.simulation import squash
+from gym_crack.core.spaces import squash
 from gym_crack.miso.arrays import Array, like, namespace, power
 from gym_crack.miso.channels import Channels
 from gym_crack.miso.precoders import null_steering

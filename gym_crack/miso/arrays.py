@@ -28,8 +28,10 @@ def like(values: Array, reference: Array) -> Array:
 
 
 def power(signal: Array) -> Array:
+    """`|x|^2` of each entry."""
     return abs(signal) ** 2
 
 
 def diagonal(matrices: Array) -> Array:
+    """The diagonal of each matrix in the last two axes."""
     return matrices.diagonal(0, -2, -1)

@@ -1,18 +1,18 @@
-"""Single-precision random numbers, made from raw bits: about three times as fast as `standard_normal`."""
+"""Single-precision random numbers made from raw bits, several times as fast as NumPy's own."""
 
+import functools
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
 Shape = tuple[int, ...]
 RADIANS_PER_UNIT = np.float32(math.pi / 2**31)
-# Numbers transformed at once, so that every pass finds them in the processor's cache.
-BLOCK = 2**15
-
-# glibc hands freed megabytes back to the system at once, and faulting them in again takes as long as the whole
-# simulation. Freeing one larger block, never touched, raises the size from which it does so.
-np.empty(2**25 - 2**16, np.uint8)
+# A Gaussian is one of this many equally likely levels. The outermost lie far apart, so those are refined.
+LEVELS, TAIL_LEVELS = 2**16, 32
+# Levels looked up at once, so that their indices stay in the processor's cache.
+BLOCK = 2**14
 
 
 def generator(seed: int | np.random.Generator | None) -> np.random.Generator:
@@ -29,26 +29,41 @@ def phasors(angles: NDArray) -> NDArray:
 
 
 def uniform_phasors(rng: np.random.Generator, shape: Shape) -> NDArray:
+    """`exp(j theta)` with `theta` uniform."""
     count = math.prod(shape)
     bits = rng.bit_generator.random_raw((count + 1) // 2).view(np.int32)[:count]
     return phasors(bits.astype(np.float32) * RADIANS_PER_UNIT).reshape(shape)
 
 
+def normal_at(levels: NDArray, within: NDArray | float) -> NDArray:
+    """The quantile of N(0, 1/2) that lies the share `within` through each level's slice of probability. Levels
+    run from the tails inward, and odd ones are positive."""
+    probabilities = (levels // 2 + within) / LEVELS
+    negative = np.fromiter(map(NormalDist(sigma=0.5**0.5).inv_cdf, probabilities.tolist()), np.float32)
+    return np.where(levels % 2, -negative, negative)
+
+
+@functools.cache
+def normal_table() -> NDArray:
+    """The value in the middle of each level."""
+    return normal_at(np.arange(LEVELS), 0.5)
+
+
 def complex_normal(rng: np.random.Generator, shape: Shape) -> NDArray:
+    """Independent CN(0, 1) numbers in single precision."""
     return fill_normal(rng, np.empty(shape, np.complex64))
 
 
 def fill_normal(rng: np.random.Generator, result: NDArray) -> NDArray:
-    """Fill a contiguous array with CN(0, 1) by Box-Muller, from 32 bits of radius and 32 bits of angle."""
-    flat = result.reshape(-1)
-    for start in range(0, len(flat), BLOCK):
-        block = flat[start : start + BLOCK]
-        bits = rng.bit_generator.random_raw(len(block)).view(np.int32)
-        bits[: len(block)] |= 1  # Never zero, whose logarithm is infinite.
-        radius, angle = bits.astype(np.float32).reshape(2, -1)
-        np.divide(np.float32(2**31), np.abs(radius, out=radius), out=radius)
-        np.sqrt(np.log(radius, out=radius), out=radius)
-        angle *= RADIANS_PER_UNIT
-        np.multiply(radius, np.cos(angle), out=block.real)
-        np.multiply(radius, np.sin(angle, out=angle), out=block.imag)
+    """Fill a contiguous array with CN(0, 1), by inverting the distribution function of each real part.
+
+    Sixteen random bits pick a level from a table, which keeps the distribution function within 1e-5 of the
+    true one. Beyond 3.5 standard deviations the quantile is computed afresh, so the tails are exact.
+    """
+    parts, table = result.reshape(-1).view(np.float32), normal_table()
+    levels = rng.bit_generator.random_raw(-(-len(parts) // 4)).view(np.uint16)[: len(parts)]
+    for start in range(0, len(parts), BLOCK):
+        table.take(levels[start : start + BLOCK], out=parts[start : start + BLOCK], mode="wrap")
+    if len(tails := np.flatnonzero(levels < TAIL_LEVELS)):
+        parts[tails] = normal_at(levels[tails], 1 - rng.random(len(tails)))
     return result

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_crack.miso.sampling import Shape, uniform_phasors
-from gym_crack.miso.scenario import MAX_ARRAY_SIZE
 
+MAX_ARRAY_SIZE = 4096
 FREE_SPACE_IMPEDANCE_OHM = 376.730313
 INDEX_BITS = (MAX_ARRAY_SIZE - 1).bit_length()
 
@@ -43,6 +43,7 @@ class Surface(NamedTuple):
         return self.gain * self.route(vectors)
 
     def transposed(self) -> "Surface":
+        """`Phi^T`, which is what the downlink meets."""
         if self.source is None:
             return self
         inverse = np.empty(self.source.shape, np.intp)
@@ -59,7 +60,15 @@ class Pairing(Surface):
     """A surface whose elements swap signals in pairs, so that its permutation is its own inverse."""
 
     def transposed(self) -> "Pairing":
+        """`Phi^T`, which has the same pairs."""
         return Pairing(self.route(self.gain), self.source)
+
+
+class Setting(NamedTuple):
+    """The surface in one coherence interval: during the pilots, then in each equal part of the downlink."""
+
+    uplink: Surface
+    downlink: tuple[Surface, ...]
 
 
 def shuffled_blocks(rng: np.random.Generator, shape: Shape, block_size: int) -> NDArray:
@@ -75,7 +84,7 @@ def shuffled_blocks(rng: np.random.Generator, shape: Shape, block_size: int) -> 
 
 def draw_nonreciprocal(
     rng: np.random.Generator, shape: Shape, block_size: int | None = None, phase_difference_rad: float = math.pi
-) -> Surface:
+) -> Pairing:
     """Dual-element units (Eq. 9) with uniform phases, paired at random within blocks. `shape` is `[..., N]`."""
     order = shuffled_blocks(rng, shape, block_size or shape[-1])
     first, second = flat_index(order).reshape(-1, 2).T
@@ -92,4 +101,5 @@ def draw_nondiagonal(rng: np.random.Generator, shape: Shape) -> Surface:
 
 
 def draw_diagonal(rng: np.random.Generator, shape: Shape) -> Surface:
+    """An ordinary, reciprocal surface with independent uniform phases."""
     return Surface(uniform_phasors(rng, shape))

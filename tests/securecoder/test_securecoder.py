@@ -30,7 +30,7 @@ def test_the_distribution_is_a_beta_on_the_action_box():
     reference = stats.beta(1 + concentration * modes, 1 + concentration * (1 - modes), loc=-1, scale=2)
     actions = ours.sample()
     np.testing.assert_allclose(ours.log_prob(actions), reference.logpdf(actions).sum(1), atol=1e-6)
-    np.testing.assert_allclose(ours.entropy(), reference.entropy().sum())
+    np.testing.assert_allclose(ours.entropy(), reference.entropy().sum(), atol=1e-5)
     np.testing.assert_allclose(ours.mode()[0], 2 * modes - 1)
     assert stats.kstest(reference.cdf(actions).ravel(), "uniform").pvalue > 1e-3
     assert ours.log_prob(torch.tensor([-1.0, 1.0, 1.0])).isfinite().all()

@@ -1,4 +1,4 @@
-"""PPO with a CNN, Beta actions and prioritized replay."""
+"""PPO with a CNN and prioritized replay."""
 
 import math
 from collections import defaultdict
@@ -6,32 +6,46 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from stable_baselines3 import PPO
-from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from stable_baselines3.common.utils import LinearSchedule, explained_variance
+from stable_baselines3.common.utils import explained_variance
 from torch import Tensor
 
-from crack_agents.securecoder.buffers import PrioritizedReplay, Samples, join
-from crack_agents.securecoder.policies import BetaCnnPolicy, BetaMlpPolicy
+from crack_agents.securecoder.base import AUTOMATIC, RolloutLearner
+from crack_agents.securecoder.beamformer import BeamformerPolicy
+from crack_agents.securecoder.buffers import PrioritizedReplay, Samples, against_episode, join
+from crack_agents.securecoder.policies import NAME_THE_PLANES, BetaCnnPolicy, BetaMlpPolicy, ChannelCnn
+from crack_agents.securecoder.schedules import AnnealingEachCall
 from gym_crack.core.settings import integer, number
+from gym_crack.core.spaces import labels_of, unit_box
 
-ROLLOUT_SIZE = 1024
+NETWORK_LEARNING_RATE = 2e-4
+BEAMFORMER_LEARNING_RATE = 0.02
+UNBOUNDED_RATIO = 1e15
+"""Adam squares the gradients, so a larger ratio would overflow single precision."""
 
 
-class SecureCoder(PPO):
-    """Keywords that are not listed here mean what they do in `PPO`.
+class SecureCoder(RolloutLearner, PPO):
+    """The CRACK paper's learner. Keywords that are not listed here mean what they do in `PPO`.
 
+    :param policy: "BeamformerPolicy", the paper's "CnnPolicy", "MlpPolicy", or a policy class.
+    :param learning_rate: None falls from 2e-4, or from 0.02 for the beamformer, during each call of `learn`.
     :param n_steps: steps per env in a rollout. None makes a rollout of about 1024 samples with any number of envs.
+    :param batch_size: the samples in a minibatch, replayed ones included.
     :param use_cnn: False drops the convolution layers and changes nothing else.
     :param replay_share: the share of each minibatch that comes from replay; 0 switches replay off.
     :param replay_top_share: the share of each rollout, by reward, that enters the replay buffer.
     :param replay_max_age: the age, in rollouts, past which a sample is dropped.
-    :param max_ratio: the bound on the probability ratio of new to behaviour policy.
+    :param max_ratio: the bound on the probability ratio of new to behaviour policy. None has no bound.
+    :param max_grad_norm: the bound on the gradient's length. None has no bound.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "BeamformerPolicy": BeamformerPolicy,
         "CnnPolicy": BetaCnnPolicy,
         "BetaCnnPolicy": BetaCnnPolicy,
         "MlpPolicy": BetaMlpPolicy,
@@ -39,50 +53,80 @@ class SecureCoder(PPO):
 
     def __init__(
         self,
-        policy: str | type[ActorCriticPolicy] = "CnnPolicy",
+        policy: str | type[BasePolicy] = "CnnPolicy",
         env: GymEnv | str | None = None,
-        learning_rate: float | Schedule = LinearSchedule(1e-4, 0.0, 1.0),  # noqa: B008
+        learning_rate: float | Schedule | None = None,
         n_steps: int | None = None,
         batch_size: int = 512,
-        n_epochs: int = 2,
+        n_epochs: int = 1,
         gamma: float = 0.0,
         ent_coef: float = 1e-4,
         use_cnn: bool = True,
         replay_share: float = 0.1,
         replay_top_share: float = 0.2,
         replay_max_age: int = 1,
-        max_ratio: float = 3.0,
+        max_ratio: float | None = 3.0,
+        max_grad_norm: float | None = 0.5,
         _init_setup_model: bool = True,
         **kwargs: Any,
     ) -> None:
         if kwargs.get("clip_range_vf") is not None:
             raise ValueError("clip_range_vf must be None: replayed samples carry no old value to clip around.")
+        kind = self._get_policy_from_name(policy) if isinstance(policy, str) else policy
+        beamforming = issubclass(kind, BeamformerPolicy)
+        if learning_rate is None:
+            learning_rate = AnnealingEachCall(BEAMFORMER_LEARNING_RATE if beamforming else NETWORK_LEARNING_RATE)
         if not use_cnn:
-            flat = {"features_extractor_class": FlattenExtractor}
-            kwargs["policy_kwargs"] = (kwargs.get("policy_kwargs") or {}) | flat
+            without = {"use_cnn": False} if beamforming else {"features_extractor_class": FlattenExtractor}
+            kwargs["policy_kwargs"] = (kwargs.get("policy_kwargs") or {}) | without
         super().__init__(
-            policy,
+            kind,  # type: ignore[arg-type]
             env,  # type: ignore[arg-type]
             learning_rate,
-            n_steps=batch_size,  # Set below, once the number of envs is known.
+            n_steps=integer("batch_size", batch_size, 2),  # This passes PPO's checks; the real one is set below.
             batch_size=batch_size,
-            n_epochs=n_epochs,
-            gamma=gamma,
+            n_epochs=integer("n_epochs", n_epochs, 1),
+            gamma=number("gamma", gamma, 0, 1),
             ent_coef=ent_coef,
+            max_grad_norm=math.inf if max_grad_norm is None else max_grad_norm,
             _init_setup_model=False,
             **kwargs,
         )
-        self.n_steps = n_steps or math.ceil(ROLLOUT_SIZE / getattr(self, "n_envs", 1))
+        self.n_steps = AUTOMATIC if n_steps is None else integer("n_steps", n_steps, 1)
         self.replay_share = number("replay_share", replay_share, 0, 0.9)
         self.replay_top_share = number("replay_top_share", replay_top_share, 0, 1)
         self.replay_max_age = integer("replay_max_age", replay_max_age, 0)
-        self.max_ratio = number("max_ratio", max_ratio, 1, 1e6)
+        self.max_ratio = UNBOUNDED_RATIO if max_ratio is None else number("max_ratio", max_ratio, 1, 1e6)
         if _init_setup_model:
             self._setup_model()
+            self._require_planes()
+
+    def _require_planes(self) -> None:
+        """Wrappers that replace both spaces hide the planes, and the CNN would read a CRACK uplink as one column."""
+        cnn = self.policy.features_extractor
+        told = labels_of(self.observation_space, self.action_space) or self.policy.features_extractor_kwargs.get(
+            "planes"
+        )
+        if isinstance(cnn, ChannelCnn) and not told and self.env is not None and self.env.has_attr("encode_precoder"):
+            raise ValueError(f"Wrappers hide the observation's planes, (2, M, K), from the CNN. {NAME_THE_PLANES}")
 
     def _setup_model(self) -> None:
         super()._setup_model()
         self.replay = PrioritizedReplay(self.replay_top_share, self.replay_max_age)
+        if isinstance(self.policy, BeamformerPolicy):
+            if self.gamma:
+                raise ValueError(f"gamma={self.gamma} must be 0 with the beamformer: a precoder changes no later step.")
+            # The buffer keeps what the policy drew, which is the layer's inputs.
+            inputs = unit_box(sum(self.policy.sizes.values()))
+            self.rollout_buffer = RolloutBuffer(
+                self.n_steps, self.observation_space, inputs, self.device, gamma=0, n_envs=self.n_envs
+            )
+
+    def _act(self, observations: Tensor) -> tuple[NDArray, Tensor, Tensor, Tensor]:
+        if not isinstance(self.policy, BeamformerPolicy):
+            return super()._act(observations)
+        actions, inputs, values, log_probs = self.policy.explore(observations)
+        return actions.numpy(force=True), inputs, values, log_probs
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "replay"]
@@ -93,6 +137,8 @@ class SecureCoder(PPO):
 
         buffer = self.rollout_buffer
         advantages, rewards = flat(buffer.advantages), flat(buffer.rewards)
+        if isinstance(self.policy, BeamformerPolicy):
+            advantages = flat(against_episode(buffer.advantages, buffer.episode_starts))
         if self.normalize_advantage and len(advantages) > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         acted = (flat(buffer.observations), flat(buffer.actions), flat(buffer.log_probs))
@@ -130,18 +176,18 @@ class SecureCoder(PPO):
         return {name: value.detach().float().mean() for name, value in statistics.items()}
 
     def train(self) -> None:
+        """Update the policy from the latest rollout and the replay buffer."""
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
         clip_range = self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
         rollout, log = self._rollout(), defaultdict(list)
         replayable = self.replay.add(rollout)
         size = len(rollout.rewards)
-        # An epoch passes over every fresh sample once; replay adds its share on top of `batch_size`.
         epochs = (torch.randperm(size).split(self.batch_size) for _ in range(self.n_epochs))
         for index in (index for epoch in epochs for index in epoch):
-            extra = round(len(index) * self.replay_share / (1 - self.replay_share))
-            replayed = replayable.select(torch.randint(len(replayable.rewards), (extra,)))
-            for name, value in self._update(join(rollout.select(index), replayed), len(index), clip_range).items():
+            fresh = math.ceil(len(index) * (1 - self.replay_share))
+            replayed = replayable.select(torch.randint(len(replayable.rewards), (len(index) - fresh,)))
+            for name, value in self._update(join(rollout.select(index[:fresh]), replayed), fresh, clip_range).items():
                 log[name].append(value.item())
             if self.target_kl is not None and log["train/approx_kl"][-1] > 1.5 * self.target_kl:
                 break

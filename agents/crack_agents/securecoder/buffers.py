@@ -3,11 +3,15 @@
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 
 class Samples(NamedTuple):
+    """Steps of experience, one in each row."""
+
     observations: Tensor
     actions: Tensor
     log_probs: Tensor
@@ -20,10 +24,26 @@ class Samples(NamedTuple):
     """Rollouts since it was collected."""
 
     def select(self, index: Tensor) -> "Samples":
+        """The rows at `index`."""
         return Samples(*(column[index] for column in self))
 
 
+def against_episode(advantages: NDArray, episode_starts: NDArray) -> NDArray:
+    """Each advantage `[steps, envs]` less the mean of the others in its episode, or, if it is alone there, of all.
+
+    An episode's users and surface decide most of its rewards. No action changes another step, so subtracting those
+    steps removes that luck and adds no bias.
+    """
+    steps, envs = advantages.shape
+    episodes = episode_starts.cumsum(0).astype(int) + (steps + 1) * np.arange(envs)
+    others = np.bincount(episodes.ravel())[episodes] - 1
+    their_sum = np.bincount(episodes.ravel(), advantages.ravel())[episodes] - advantages
+    baseline = np.where(others > 0, their_sum / np.maximum(others, 1), advantages.mean())
+    return (advantages - baseline).astype(np.float32)
+
+
 def join(*parts: Samples) -> Samples:
+    """The rows of all the parts."""
     return Samples(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
 
 

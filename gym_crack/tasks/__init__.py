@@ -19,5 +19,17 @@ PRESETS = {
     "CrackMISOBandit-v0": Preset(CRACK_ENV, {"encoding": "cartesian", "bandit": True}),
     "CrackMISORoaming-v0": Preset(CRACK_ENV, {"users": "roaming"}),
     "CrackMISOStructured-v0": Preset(CRACK_ENV, {"users": "roaming", "encoding": "structured"}),
+    "CrackMISOSounding-v0": Preset(
+        CRACK_ENV,
+        {
+            "users": "roaming",
+            "encoding": "structured",
+            "sounding": True,
+            "attack": ("nr-ris", "nr-ris", "nr-ris", "nr-ris", "none"),
+            "fading_correlation": (0.9, 0.9999),
+            "reconfigure_probability": (1.0, 0.2, 0.05, 0.01),
+        },
+        episode_steps=100,
+    ),
     "RisAutoencoderAttack-v0": Preset(ATTACK_ENV, {}),
 }

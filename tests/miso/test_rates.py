@@ -77,7 +77,7 @@ def test_the_scan_finds_the_surface_and_null_steering_avoids_it():
         history = history.add(uplink)
     np.testing.assert_allclose(history.mean, uplinks.mean(0), atol=1e-9)
     deviations = np.abs(np.fft.fft(uplinks - uplinks.mean(0), 128, axis=2)) ** 2
-    np.testing.assert_allclose(history.spectrum, deviations.sum((0, 3)), rtol=1e-3)
+    np.testing.assert_allclose(history.spectrum[:, 0], deviations.sum((0, 3)), rtol=1e-3)
     toward_ris = dense_crack.response(32, scenario.bs_position, scenario.ris_position) / 32**0.5
     assert np.abs(history.direction().conj() @ toward_ris).min() > 0.9995
     assert np.abs(toward_ris @ miso.null_steering(uplinks[0], toward_ris)).max() < 1e-9

@@ -136,7 +136,6 @@ def test_a_constant_structured_action_is_null_steering():
         ({"attack": []}, "at least one"),
         ({"noise_power_dbm": float("nan")}, "noise_power_dbm=nan"),
         ({"reconfigure_every": 0}, "reconfigure_every=0"),
-        ({"bandit": "no"}, "bandit='no'"),
     ],
 )
 def test_bad_keywords(keywords, message):

@@ -1,96 +1,184 @@
-"""The defences that do not learn."""
+"""The defences that do not learn. They read `env.config` as they act, since keywords may change between episodes."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
-from gym_crack.core.policy import RANDOM, Baseline, Policy, State, constant
+from gym_crack.core.policy import RANDOM, Baseline, Policy, State
+from gym_crack.core.settings import integer, number
 from gym_crack.envs.face import Face
 from gym_crack.miso import precoders
 from gym_crack.miso.optimal import best_constant_precoder
+from gym_crack.miso.subspace import Fluctuation
 from gym_crack.miso.tracking import UplinkHistory
+from gym_crack.tasks.crack.config import CrackConfig
+from gym_crack.tasks.crack.precoding import Tracking, from_precoder, precoding
 from gym_crack.tasks.crack.simulation import REWARDS
+from gym_crack.tasks.crack.sounding import SOUND, TRUST, Status
+from gym_crack.tasks.crack.structured import SUPPRESSION
+
+__all__ = ["BASELINES", "from_precoder"]
 
 # Rate splitting. The link is limited by interference, so the private streams lose little at -33 dB.
 SMOOTHING, PRIVATE_SHARE = 0.6, 5e-4
 
 
-class NullSteering(Baseline):
-    """ZF that avoids the direction in which this episode's uplink fluctuates most."""
+class NullSteering(Tracking[UplinkHistory]):
+    """Zero forcing that avoids the array response along which this episode's uplink fluctuates most."""
 
-    def __init__(self, env: Face, seed: int, common_stream: bool = False) -> None:
-        if common_stream and not env.config.rate_splitting:
-            raise ValueError("The baseline 'rate-splitting' needs an environment with rate_splitting=True.")
-        self.env, self.common_stream = env, common_stream
+    def empty(self, uplink: NDArray) -> UplinkHistory:
+        return UplinkHistory.empty(uplink, self.env.config.bs_rows)
+
+    def precode(self, uplink: NDArray, statistics: UplinkHistory) -> NDArray:
+        return precoders.null_steering(uplink, statistics.direction())
+
+
+class RateSplitting(NullSteering):
+    """Null steering on an uplink that is smoothed toward its mean, with most power in a common stream."""
+
+    def precode(self, uplink: NDArray, statistics: UplinkHistory) -> NDArray:
+        smoothed = uplink + SMOOTHING * statistics.dominance()[:, None, None] * (statistics.mean - uplink)
+        return precoders.null_steering(smoothed, statistics.direction(), private_share=PRIVATE_SHARE)
+
+
+class Subspace(Tracking[Fluctuation]):
+    """Zero forcing outside all the directions in which this episode's uplink fluctuates more than fading explains."""
+
+    def empty(self, uplink: NDArray) -> Fluctuation:
+        return Fluctuation.empty(uplink)
+
+    def precode(self, uplink: NDArray, statistics: Fluctuation) -> NDArray:
+        return precoders.zf_outside(uplink, statistics.basis(self.env.config.harmless_variance))
+
+
+class Scatter(NamedTuple):
+    """The count `[B]` and mean `[B, M, K]` of the uplinks, and each user's summed squared deviation `[B, K]`."""
+
+    seen: NDArray
+    mean: NDArray
+    squares: NDArray
+
+    def add(self, uplink: NDArray) -> "Scatter":
+        """The statistics after one more estimate, by Welford's update."""
+        seen, deviation = self.seen + 1, uplink - self.mean
+        squares = self.squares + (self.seen / seen)[:, None] * precoders.column_powers(deviation)
+        return Scatter(seen, self.mean + deviation / seen[:, None, None], squares)
+
+
+class AntiJamming(Tracking[Scatter]):
+    """`precoders.anti_jamming`, which needs the variance of the downlink about the uplink. If each has its own
+    random surface setting, that is twice the uplink's variance, which this episode's estimates give."""
+
+    def empty(self, uplink: NDArray) -> Scatter:
+        return Scatter(np.zeros(len(uplink), int), np.zeros_like(uplink), np.zeros(uplink[:, 0].shape))
+
+    def precode(self, uplink: NDArray, statistics: Scatter) -> NDArray:
+        config = self.env.config
+        variances = 2 * statistics.squares / (config.num_antennas * np.maximum(statistics.seen - 1, 1)[:, None])
+        return precoders.anti_jamming(uplink, variances, config.tx_power_w, config.noise_power_w)
+
+
+class Tdma(Baseline):
+    """Each user in turn is served alone, by MRT. The turns go on across episodes, however short those are."""
+
+    def __init__(self, env: Face, seed: int) -> None:
+        self.env = env
 
     def predict_batch(self, observations: NDArray, state: State, starts: NDArray | None) -> tuple[NDArray, State]:
         uplink = self.env.decode_observation(observations)
-        history = UplinkHistory.empty(uplink) if state is None else UplinkHistory(*state)
-        if starts is not None:
-            history = history.forget(starts)
-        history = history.add(uplink)
-        if self.common_stream:
-            smoothed = history.smoothed(uplink, SMOOTHING)
-            precoder = precoders.null_steering(smoothed, history.direction(), private_share=PRIVATE_SHARE)
-        else:
-            precoder = precoders.null_steering(uplink, history.direction())
-        return self.env.encode_precoder(precoder), history
+        users = uplink.shape[-1]
+        turn = np.zeros(len(uplink), int) if state is None else (state[0] + 1) % users
+        served = np.arange(users) == turn[:, None, None]
+        return self.env.encode_precoder(precoders.mrt(uplink * served)), (turn,)
 
 
-def on_uplink(precode: Callable[..., NDArray], env: Face, seed: int, knows_noise: bool = False) -> Baseline:
-    levels = (env.config.tx_power_w, env.config.noise_power_w) if knows_noise else ()
-    return Baseline(lambda observations: env.encode_precoder(precode(env.decode_observation(observations), *levels)))
+class OracleConstant(Baseline):
+    """The best precoder that ignores the uplink. It is found again whenever the env's keywords have changed."""
+
+    def __init__(self, env: Face, seed: int) -> None:
+        self.env, self.seed = env, seed
+        self.config: CrackConfig | None = None
+        self.action = np.empty(0)
+
+    def predict_batch(self, observations: NDArray, state: State, starts: NDArray | None) -> tuple[NDArray, State]:
+        if (config := self.env.config) is not self.config:
+            precoder = best_constant_precoder(config, REWARDS[config.reward], self.seed)
+            self.config, self.action = config, self.env.encode_precoder(precoder)
+        return np.tile(self.action, (len(observations), 1)), None
 
 
-def on_downlink(precode: Callable[..., NDArray], env: Face, seed: int, knows_noise: bool = False) -> Baseline:
+def oracle_wmmse(env: Face, seed: int) -> Baseline:
+    """WMMSE on the true downlink, and with each user's true noise, which includes any jamming."""
+
     def act(observations: NDArray) -> NDArray:
         channels = env.simulation.attribute("channels", None)
-        levels = (env.config.tx_power_w, channels.noise[:, :-1]) if knows_noise else ()
-        return env.encode_precoder(precode(channels.downlink.mT, *levels))
+        return env.encode_precoder(precoders.wmmse(channels.downlink.mT, env.config.tx_power_w, channels.noise[:, :-1]))
 
     return Baseline(act)
 
 
-def oracle_constant(env: Face, seed: int) -> Baseline:
-    config = env.config
-    return constant(env.encode_precoder(best_constant_precoder(config, REWARDS[config.reward], seed)))
+Rule = Callable[[Status], NDArray | bool]
+"""Whether each of B episodes sounds now."""
 
 
-def precoding(name: str, build: Callable[..., Baseline], rate_splitting: bool = False, **about: Any) -> Policy:
-    """A policy that reads the uplink and sets a precoder."""
+def periodic(period: int = 6) -> Rule:
+    """Sound in the first interval, and then in every `period`-th."""
+    period = integer("period", period, 1)
+    return lambda status: status.age >= period
 
-    def build_checked(env: Face, seed: int) -> Baseline:
-        if env.config.encoding == "structured":
+
+def threshold(share: float = 0.6, jump: float = 0.3) -> Rule:
+    """Sound if the last step delivered less than `share` of its rate without interference, or if the uplink has
+    changed by more than `jump` of its power since the last sounding."""
+    share, jump = number("share", share, 0, 1), number("jump", jump, 0, 10)
+    return lambda status: (status.delivered < share) | (status.drift > jump)
+
+
+def sounding(name: str, make_rule: Callable[..., Rule]) -> Policy:
+    """Null steering that sounds by a rule, and trusts its last sounding in full."""
+
+    def build(env: Face, seed: int, **options: float) -> Baseline:
+        config, rule = env.config, make_rule(**options)
+        if not config.sounding or config.encoding != "structured" or config.rate_splitting:
             raise ValueError(
-                f"The baseline {name!r} reads the uplink and sets a precoder, so it needs encoding='polar' or "
-                "'cartesian'. `crack_agents.evaluate` runs it beside structured agents on the same channels."
+                f"The baseline {name!r} needs sounding=True, encoding='structured' and rate_splitting=False, as "
+                "CrackMISOSounding-v0 has them."
             )
-        return build(env, seed)
 
-    return Policy(build_checked, name, {"encoding": "cartesian", "rate_splitting": rate_splitting}, **about)
+        def act(observations: NDArray) -> NDArray:
+            actions = np.zeros((len(observations), *env.simulation.action_space.shape), np.float32)
+            actions[:, [SUPPRESSION, TRUST]] = 1
+            actions[:, SOUND] = np.where(rule(Status.decode(observations)), 1, -1)
+            return actions
+
+        return Baseline(act)
+
+    return Policy(build, name, {"encoding": "structured", "rate_splitting": False, "sounding": True})
 
 
-def from_precoder(function: Callable[[NDArray], NDArray], name: str | None = None, oracle: bool = False) -> Policy:
-    """A policy from a function of the complex uplink `[..., M, K]`, such as `miso.zf`.
-
-    An `oracle` is handed the true downlink's transpose instead, and tables say so.
-    """
-    build = partial(on_downlink if oracle else on_uplink, function)
-    return precoding(name or getattr(function, "__name__", "precoder"), build, knows="oracle" if oracle else "")
-
+formula = partial(from_precoder, batched=True)
 
 BASELINES = (
     RANDOM,
-    from_precoder(precoders.mrt),
-    from_precoder(precoders.zf),
-    precoding("rzf", partial(on_uplink, precoders.rzf, knows_noise=True)),
-    precoding("wmmse", partial(on_uplink, precoders.wmmse, knows_noise=True)),
-    from_precoder(precoders.single_user, "single-user"),
+    formula(precoders.mrt),
+    formula(precoders.zf),
+    formula(precoders.zf_equal_power, "zf-equal-power"),
+    formula(precoders.rzf),
+    formula(precoders.wmmse),
+    formula(precoders.single_user, "single-user"),
+    precoding("tdma", Tdma),
+    precoding("anti-jamming", AntiJamming),
     precoding("null-steering", NullSteering),
-    precoding("rate-splitting", partial(NullSteering, common_stream=True), rate_splitting=True),
-    precoding("oracle-constant", oracle_constant, knows="oracle", crafted=True),
-    from_precoder(precoders.zf, "oracle-zf", oracle=True),
-    precoding("oracle-wmmse", partial(on_downlink, precoders.wmmse, knows_noise=True), knows="oracle"),
+    precoding("subspace", Subspace),
+    precoding("rate-splitting", RateSplitting, rate_splitting=True),
+    sounding("sound-never", lambda: lambda status: False),
+    sounding("sound-always", lambda: lambda status: True),
+    sounding("sound-periodic", periodic),
+    sounding("sound-threshold", threshold),
+    precoding("oracle-constant", OracleConstant, knows="oracle"),
+    formula(precoders.zf, "oracle-zf", oracle=True),
+    precoding("oracle-wmmse", oracle_wmmse, knows="oracle"),
 )

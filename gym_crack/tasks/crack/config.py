@@ -1,23 +1,52 @@
 """The keywords of the CRACK task."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from gym_crack.core.settings import choice
+from annotated_types import Interval
+
 from gym_crack.miso.scenario import Scenario
+from gym_crack.tasks.crack.encodings import Encoding
 
 
 @dataclass(frozen=True)
 class CrackConfig(Scenario):
-    encoding: Literal["polar", "cartesian", "structured"] = "polar"
+    """The physical `Scenario`, and how an agent meets it."""
+
+    encoding: Literal["polar", "cartesian", "structured"] | type[Encoding] = "polar"
+    """What observations and actions mean. Polar and cartesian hold the uplink and the precoder. Structured holds a
+    few numbers that steer a formula. In Python it may be an Encoding class of your own."""
     reward: Literal["fair", "sum-rate", "secrecy"] = "fair"
+    """The sum over users of ln(1 + rate), of the rate, or of the rate's lead over the eavesdropper's."""
     rate_splitting: bool = False
     """Adds a common stream as the precoder's last column."""
     bandit: bool = False
     """Every step ends its episode, so that the agent's discount has no effect."""
+    sounding: bool = False
+    """The structured action may spend airtime to measure the downlink."""
+    sounding_cost: Annotated[float, Interval(ge=0, lt=1)] = 0.7
+    """The share of an interval that a sounding takes."""
+    sounding_snr_db: Annotated[float, Interval(ge=-30, le=120)] = 40.0
+    """How far the error of a sounding lies below the direct link's nominal gain."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check(choice, "encoding", ("polar", "cartesian", "structured"))
-        self._check(choice, "reward", ("fair", "sum-rate", "secrecy"))
-        self._check(choice, "rate_splitting bandit", (False, True))
+        if isinstance(self.encoding, str):
+            remembers = can_sound = self.encoding == "structured"
+        else:
+            remembers, can_sound = not self.encoding.stateless, self.encoding.sounds is not Encoding.sounds
+        if self.bandit and remembers:
+            raise ValueError(
+                f"bandit=True ends every episode after one step, but encoding={self.encoding!r} learns from the "
+                "episode so far. Pass bandit=False, and give the agent gamma=0 for the same effect."
+            )
+        if self.sounding and not can_sound:
+            raise ValueError(
+                f"sounding=True needs an action that asks for soundings, and encoding={self.encoding!r} has none. "
+                "Pass encoding='structured', or sounding=False."
+            )
+
+    @property
+    def harmless_variance(self) -> float:
+        """A fluctuation of the channel below this brings a user less interference than noise."""
+        return self.noise_power_w / self.tx_power_w

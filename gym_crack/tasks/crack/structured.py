@@ -1,90 +1,145 @@
-"""The structured encoding: the agent sets a few numbers, and null steering builds the precoder.
+"""The structured encoding: the agent sets a few numbers, and a formula builds the precoder."""
 
-It uses this episode's uplink estimates and rate feedback alone.
-"""
-
-from typing import NoReturn
+from collections import deque
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_crack.core.spaces import squash
-from gym_crack.miso.arrays import Array, like, namespace, power
-from gym_crack.miso.channels import Channels
-from gym_crack.miso.precoders import null_steering
-from gym_crack.miso.rates import compute_rates
-from gym_crack.miso.tracking import UplinkHistory
+from gym_crack.core.spaces import squash, unit_box
+from gym_crack.miso.arrays import Array, diagonal, like, namespace, power
+from gym_crack.miso.precoders import identity, zf_outside
+from gym_crack.miso.subspace import NullFinder, Nulls
 from gym_crack.tasks.crack.config import CrackConfig
+from gym_crack.tasks.crack.encodings import Encoding
 
-# The action: suppression, smoothing, K regularisations, K powers, and with rate splitting the private power.
-SUPPRESSION, SMOOTHING, PER_USER = 0, 1, 2
+# The action begins with these two. Then come K regularisations, K powers, and with rate splitting the private power.
+SUPPRESSION, SMOOTHING = 0, 1
+# The observation begins with these three. Then come K last rates, K gains and K overlaps.
+NOVELTY, DOMINANCE, SURPRISE = 0, 1, 2
+
 MAX_REGULARISATION = 0.25
 MAX_AMPLITUDE_RATIO = 2.0
 LOWEST_PRIVATE_SHARE_DB = -50.0
 TYPICAL_RATE = 8.0
 
 
-class Structured:
-    history: UplinkHistory
+def spread(values: NDArray) -> NDArray:
+    """From zero and above onto [-1, 1), with 1 at the middle."""
+    return (values - 1) / (values + 1)
+
+
+class View(NamedTuple):
+    """All that the uplinks so far tell about one interval."""
+
+    uplink: NDArray
+    """`[B, M, K]`."""
+    mean: NDArray
+    """The uplink's mean in this episode, `[B, M, K]`."""
+    basis: NDArray
+    """The directions to avoid, `[B, M, any]`."""
+    dominance: NDArray
+    """The share of the uplink's fluctuation that lies in them, `[B, 1]`."""
+    features: NDArray
+    """The observation, without the entries that depend on feedback."""
+
+
+class Structured(Encoding):
+    """Zero forcing outside the directions in which the uplink fluctuates, tuned by 2 + 2K numbers.
+
+    It uses this episode's uplink estimates and the rates fed back, and is never told the attacker's place or kind.
+    `docs/defences.md` lists the entries of the action and the observation.
+    """
+
+    more_actions: ClassVar[int] = 0
+    more_features: ClassVar[int] = 0
+    """The entries that a subclass appends to the action, and to the observation."""
 
     def __init__(self, config: CrackConfig) -> None:
-        self.config, self.users = config, config.num_users
-        self.action_size = PER_USER + 2 * self.users + config.rate_splitting
-        self.observation_size = 3 + 3 * self.users
+        super().__init__(config)
+        users = config.num_users
+        self.power_w, self.noise_w = config.tx_power_w, config.noise_power_w
+        self.regularisations, self.powers = slice(2, 2 + users), slice(2 + users, 2 + 2 * users)
+        self.last_rates, self.gains, self.overlaps = (slice(3 + n * users, 3 + (n + 1) * users) for n in range(3))
+        self.action_space = unit_box(self.powers.stop + config.rate_splitting + self.more_actions)
+        self.observation_space = unit_box(self.overlaps.stop + self.more_features)
+        self.begin(0)
 
-    def begin(self, uplink: NDArray) -> None:
-        self.history = UplinkHistory.empty(uplink)
-        self.last_rates = np.zeros((len(uplink), self.users))
-        self.total_surprise = np.zeros(len(uplink))
+    def begin(self, batch: int) -> None:
+        config = self.config
+        blank = np.zeros((batch, config.num_antennas, config.num_users), np.complex64)
+        self.finder = NullFinder(blank, config.bs_rows, config.harmless_variance)
+        self.view = View(blank, blank, blank, np.zeros((batch, 1)), np.zeros((batch, 0)))
+        self.coming: deque[View] = deque()
+        self.steps, self.total_surprise, self.rates = 0, np.zeros(batch), np.zeros((batch, config.num_users))
 
-    def feed_back(self, precoder: NDArray, rates: NDArray) -> None:
-        """Compare the users' private rates with those that a reciprocal channel would have given."""
-        receivers = np.zeros((len(rates), 1, self.users + 1, self.config.num_antennas), np.complex64)
-        receivers[:, 0, :-1] = self.uplink.mT
-        assumed = Channels(self.uplink, receivers, np.full(self.users + 1, self.config.noise_power_w))
-        self.total_surprise += np.abs(compute_rates(assumed, precoder).private - rates).mean(1)
-        self.last_rates = rates
+    def look_ahead(self, uplinks: NDArray) -> None:
+        nulls = self.finder.follow(uplinks)
+        parts = uplinks, nulls.history.mean, nulls.basis, nulls.dominance[..., None], self._features(nulls)
+        self.coming.extend(map(View, *parts))
+
+    def _features(self, nulls: Nulls) -> NDArray:
+        # The Gram matrix of the users' mean channels, outside the directions to avoid.
+        mean = nulls.history.mean * np.float32(1 / self.config.nominal_amplitude)
+        along = nulls.basis.conj().mT @ mean
+        gram = mean.conj().mT @ mean - along.conj().mT @ along
+        gains = np.maximum(diagonal(gram).real, 1e-12)
+        overlaps = np.vecdot(power(gram), 1 / gains[..., None, :]) / gains - 1
+
+        features = np.empty((*nulls.dominance.shape, *self.observation_space.shape), np.float32)
+        features[..., NOVELTY] = 2 / nulls.history.seen - 1
+        features[..., DOMINANCE] = 2 * nulls.dominance - 1
+        features[..., self.gains] = squash(np.log(gains / self.config.num_antennas))
+        features[..., self.overlaps] = spread(2 * np.abs(overlaps))
+        return features
 
     def observe(self, uplink: NDArray) -> NDArray:
-        self.uplink, self.history = uplink, self.history.add(uplink)
-        self.direction, self.dominance = self.history.direction(), self.history.dominance()
-        # Each user's mean channel outside the dominant direction: its gain, and its overlap with the others.
-        mean = self.history.mean / np.float32(self.config.nominal_amplitude)
-        along = self.direction.conj()[:, None] @ mean
-        gram = mean.conj().mT @ mean - along.conj().mT @ along
-        gains = np.maximum(gram.diagonal(0, 1, 2).real, 1e-12)
-        overlap = (power(gram) / gains[:, None] / gains[..., None]).sum(1) - 1
-        count = self.history.seen
-        features = (
-            np.stack([2 / count - 1, 2 * self.dominance - 1], 1),
-            2 * squash(self.total_surprise / np.maximum(count - 1, 1))[:, None] - 1,
-            2 * squash(self.last_rates / TYPICAL_RATE) - 1,
-            squash(np.log(gains / self.config.num_antennas)),
-            2 * squash(2 * np.abs(overlap)) - 1,
-        )
-        return np.concatenate(features, 1, dtype=np.float32)
+        if not self.coming:
+            self.look_ahead(uplink[None])
+        self.view = self.coming.popleft()
+        observation = self.view.features.copy()
+        observation[:, SURPRISE] = spread(self.total_surprise / max(self.steps, 1))
+        observation[:, self.last_rates] = spread(self.rates / TYPICAL_RATE)
+        return observation
 
     def precoder(self, action: Array) -> Array:
-        """Zero and below switch smoothing and regularisation off. Both also scale with the dominance, so they
-        fade out when the uplink shows no surface."""
-        xp, users, power_w = namespace(action), self.users, self.config.tx_power_w
-        batch_shape, action = action.shape[:-1], xp.astype(action, xp.float64).reshape(-1, self.action_size)
-        positive, per_user = action * (action > 0), slice(PER_USER, PER_USER + users)
-        share_db = LOWEST_PRIVATE_SHARE_DB * (action[:, -1, None, None] + 1) / 2
-        precoder = null_steering(
-            self.history.smoothed(like(self.uplink, action + 0j), positive[:, SMOOTHING, None, None]),
-            like(self.direction, action + 0j),
-            power_w,
-            leak=((1 - action[:, SUPPRESSION, None, None]) / 2) ** 4,
-            regularisation=MAX_REGULARISATION * (positive[:, per_user] * like(self.dominance[:, None], action)) ** 2,
-            amplitudes=MAX_AMPLITUDE_RATIO ** action[:, per_user.stop : per_user.stop + users],
-            private_share=10 ** (share_db / 10) if self.config.rate_splitting else None,
+        """The precoder that the action sets in the present interval. The action may be a tensor, with gradients.
+
+        Zero and below switch smoothing and regularisation off. Both also scale with the dominance, so they fade out
+        when the uplink shows no surface.
+        """
+        xp, batch_shape = namespace(action), action.shape[:-1]
+        action = xp.astype(action, xp.float64).reshape(-1, self.action_space.shape[0])
+        strengths = action * (action > 0) * like(self.view.dominance, action)
+        estimate, doubt = self._estimate(action, strengths[:, SMOOTHING, None, None])
+        private_share = None
+        if self.config.rate_splitting:
+            private_share = 10 ** (LOWEST_PRIVATE_SHARE_DB * (action[:, self.powers.stop, None, None] + 1) / 20)
+        precoder = zf_outside(
+            estimate,
+            like(self.view.basis, estimate),
+            self.power_w,
+            leak=(0.5 - 0.5 * action[:, SUPPRESSION, None, None]) ** 4,
+            regularisation=MAX_REGULARISATION * doubt * strengths[:, self.regularisations] ** 2,
+            amplitudes=MAX_AMPLITUDE_RATIO ** action[:, self.powers],
+            private_share=private_share,
         )
         return xp.astype(precoder, xp.complex64).reshape(*batch_shape, *precoder.shape[1:])
 
-    def _refuse(self, _: Array) -> NoReturn:
-        raise ValueError(
-            "encoding='structured' neither shows the uplink nor takes a precoder; use 'polar' or 'cartesian'."
-        )
+    def _estimate(self, action: Array, smoothing: Array) -> tuple[Array, Array | float]:
+        """The downlink's transpose as the base station guesses it, and how far it doubts that guess, from 0 to 1."""
+        smoothing = smoothing + 0j
+        uplink = like(self.view.uplink, smoothing)
+        return uplink + smoothing * (like(self.view.mean, smoothing) - uplink), 1.0
 
-    decode_observation = encode_precoder = _refuse
+    def feed_back(self, precoder: NDArray, rates: NDArray) -> None:
+        """Compare the users' rates with those that a reciprocal channel would have given."""
+        users = self.config.num_users
+        heard = power(self.view.uplink.mT @ precoder[..., :users])
+        wanted, interference = diagonal(heard), np.vecdot(heard, 1 - identity(users))
+        self._compare(wanted, interference, rates)
+
+    def _compare(self, wanted: NDArray, interference: NDArray, rates: NDArray) -> None:
+        assumed = np.log2(1 + wanted / (interference + self.noise_w))
+        self.total_surprise += np.abs(assumed - rates).sum(1) / rates.shape[1]
+        self.steps, self.rates = self.steps + 1, rates

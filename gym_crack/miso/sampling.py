@@ -12,7 +12,7 @@ RADIANS_PER_UNIT = np.float32(math.pi / 2**31)
 # A Gaussian is one of this many equally likely levels. The outermost lie far apart, so those are refined.
 LEVELS, TAIL_LEVELS = 2**16, 32
 # Levels looked up at once, so that their indices stay in the processor's cache.
-BLOCK = 2**14
+BLOCK = 2**15
 
 
 def generator(seed: int | np.random.Generator | None) -> np.random.Generator:

@@ -69,6 +69,9 @@ class ChannelStream:
         # Users' own attacks and models may keep state, so they run only when needed, and on the caller's thread.
         built_in = scenario.channel_model is None and not any(map(callable, scenario.attacks))
         self.ahead = ahead and built_in and batch >= MIN_BATCH_FOR_HELPER
+        # glibc keeps freed memory for reuse up to twice the largest block that it has seen freed. Without a block
+        # as large as all of a chunk's arrays, each chunk would fault its pages in anew. This one is never touched.
+        np.empty(6 * COHORT_BYTES, np.uint8)
 
         self.plan, self.cursor = Plan(number=0, intervals=0, cohort_size=0, rounds=0), Cursor()
         self.chunk = Channels(*np.empty((4, 0, 0)))

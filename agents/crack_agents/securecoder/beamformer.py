@@ -33,13 +33,13 @@ class Tuning(NamedTuple):
 
 
 TUNING = {
-    "angle_weights": Tuning(0.0, 3.0, 1.0),
-    "site_weights": Tuning(1.0, 5.0, 1.0),
-    "site_directions": Tuning(0.0, 8.0, 0.1),
-    "smoothing": Tuning(-2.0, 5.0, 0.7),
-    "focus": Tuning(-1.0, 5.0, 0.7),
-    "loading": Tuning(-2.0, 5.0, 0.7),
-    "private_share": Tuning(0.0, 5.0, 0.4),
+    "angle_weights": Tuning(-2.0, 0.4, 1.0),
+    "site_weights": Tuning(3.5, 5.0, 1.5),
+    "site_directions": Tuning(0.0, 16.0, 0.25),
+    "smoothing": Tuning(-2.0, 10.0, 0.7),
+    "focus": Tuning(-1.0, 10.0, 0.7),
+    "loading": Tuning(-4.0, 10.0, 0.7),
+    "private_share": Tuning(-3.0, 10.0, 0.7),
 }
 
 

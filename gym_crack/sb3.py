@@ -112,7 +112,7 @@ class NativeVecEnv(VecEnv):
         """The result of the method as each member's own env would give it."""
         members = list(self._get_indices(indices))
         if method_name == "get_wrapper_attr":
-            return self.get_attr(*args, indices=indices, **kwargs)
+            return self.get_attr(args[0], indices)
         if method_name == "render":
             images = self.get_images()
             return [images[member] for member in members]

@@ -1,6 +1,6 @@
 """The Policy seam: whatever is scored says how it is built, and what it was made for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -41,6 +41,12 @@ class Policy:
     """The id that it was made for, if it belongs to one task."""
     keywords: Keywords = field(default_factory=dict)
     """The setting that it was made for. It is scored in that one, unless the user says otherwise."""
+    episode_steps: int | None = None
+    """The length of the episodes that it was made for, if that is not the id's."""
+    fingerprints: Mapping[str, str] | None = field(default_factory=dict)
+    """`Task.fingerprints` of that setting. None means that they were not recorded, as in release 0.1.0."""
+    interface_known: bool = True
+    """False for a model that has lost the record of its interface. The user must then name one."""
     knows: str = ""
     """What tables call a policy that used more than observations and rewards: "oracle" or "white-box"."""
     crafted: bool = False

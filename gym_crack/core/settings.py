@@ -72,7 +72,7 @@ def bounds(limit: Interval) -> str:
 
 
 @functools.cache
-def _validator(annotation: object) -> "TypeAdapter[Any]":
+def _validator(annotation: Any) -> "TypeAdapter[Any]":
     from pydantic import ConfigDict, TypeAdapter  # Default settings never get here, and start faster without it.
 
     return TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
@@ -151,9 +151,10 @@ class Checked:
     """
 
     def __post_init__(self) -> None:
-        for name, annotation in annotations(type(self)).items():
+        kind: type = type(self)
+        for name, annotation in annotations(kind).items():
             value = getattr(self, name)
-            if value is not getattr(type(self), name, dataclasses.MISSING):
+            if value is not getattr(kind, name, dataclasses.MISSING):
                 object.__setattr__(self, name, check(name, value, annotation))
 
     def _check(self, rule: Any, fields: str, *limits: Any) -> None:

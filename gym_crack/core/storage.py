@@ -1,22 +1,26 @@
 """Files that are whole or absent, and folders that describe themselves in `config.json`."""
 
+import hashlib
 import json
 import os
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, nn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 only adds keys, so a reader fills in what a folder of version 1 lacks."""
 CONFIG = "config.json"
 WEIGHTS = "weights.safetensors"
+RESULTS = "results.json"
 
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Replace `path` atomically: after a kill or a full disk it holds the old content or the new."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content)
@@ -27,11 +31,13 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_bytes(path, (json.dumps(content, indent=2) + "\n").encode())
+def write_json(path: Path, content: object, indent: int | None = 2) -> None:
+    """Write a JSON file atomically."""
+    write_bytes(path, (json.dumps(content, indent=indent) + "\n").encode())
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file in any of the encodings that JSON allows."""
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
@@ -39,10 +45,12 @@ def read_json(path: Path) -> Any:
 
 
 def write_config(folder: Path, kind: str, content: Mapping[str, Any]) -> None:
+    """Describe a folder as a `kind` of work, in the present format."""
     write_json(folder / CONFIG, {"kind": kind, "format_version": FORMAT_VERSION, **content})
 
 
 def read_config(folder: Path, kind: str, *required: str) -> dict[str, Any]:
+    """The description of a folder, which must be of this `kind` and have the `required` keys."""
     path = folder / CONFIG
     if not path.is_file():
         raise FileNotFoundError(f"{folder} is not a {kind} folder: it has no {CONFIG}.")
@@ -50,10 +58,10 @@ def read_config(folder: Path, kind: str, *required: str) -> dict[str, Any]:
     found = config.get("kind") if isinstance(config, dict) else None
     if found != kind:
         raise ValueError(f"{path} does not describe a {kind}: its kind is {found!r}.")
-    if config.get("format_version") != FORMAT_VERSION:
+    if config.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"{path} has format version {config.get('format_version')!r}, and this gym-crack reads "
-            f"version {FORMAT_VERSION}. Upgrade gym-crack."
+            f"versions 1 to {FORMAT_VERSION}. Upgrade gym-crack."
         )
     if missing := [key for key in required if key not in config]:
         raise ValueError(f"{path} lacks {', '.join(map(repr, missing))}.")
@@ -65,7 +73,17 @@ def folders_in(parent: Path) -> list[str]:
     return sorted(path.parent.name for path in parent.glob(f"*/{CONFIG}"))
 
 
+def fingerprint(*files: Path) -> str:
+    """A digest of the files' contents."""
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
 def write_tensors(path: Path, tensors: Mapping[str, "Tensor"]) -> None:
+    """Write a safetensors file atomically."""
     from safetensors.torch import save
 
     # The clone separates tensors that share memory, which safetensors refuses.
@@ -73,6 +91,7 @@ def write_tensors(path: Path, tensors: Mapping[str, "Tensor"]) -> None:
 
 
 def read_tensors(path: Path) -> dict[str, "Tensor"]:
+    """Read a safetensors file, which cannot run code."""
     from safetensors import SafetensorError
     from safetensors.torch import load
 
@@ -82,7 +101,7 @@ def read_tensors(path: Path) -> dict[str, "Tensor"]:
         raise ValueError(f"{path} is truncated or not a safetensors file: {error}") from None
 
 
-def load_weights(module: Any, folder: Path) -> None:
+def load_weights(module: "nn.Module", folder: Path) -> None:
     """Fill a torch module from the folder's weights."""
     path = folder / WEIGHTS
     if not path.is_file():

@@ -28,9 +28,10 @@ class Face:
     def __init__(self, batch: int, keywords: Keywords, render_mode: str | None) -> None:
         self.render_mode = choice("render_mode", render_mode, (None, *METADATA["render_modes"]))
         self.simulation = self._upcoming = self._simulate(keywords, batch)
-        self._spaces = self.simulation.observation_space, self.simulation.action_space
+        self.bare_spaces = self.simulation.observation_space, self.simulation.action_space
+        """The observation and action space of one env, without any wrapper."""
         self._setting: dict[str, Any] = {"env": None}
-        label(*self._spaces, setting=self._setting)
+        label(*self.bare_spaces, setting=self._setting)
         self._describe_setting()
 
     @property

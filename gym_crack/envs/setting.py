@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from gym_crack.core.settings import Keywords, keywords_of
 from gym_crack.core.task import Task
@@ -28,6 +28,13 @@ def find_spec(env_id: str) -> EnvSpec:
             f"env={env_id!r} is not registered. {error} If it is your own, import the module that registers it, or "
             f"write it as 'module:{name}'."
         ) from None
+
+
+def task_of(env_id: str) -> Task:
+    """The task of an id. An env is made only if the id's entry point is a function, which does not tell."""
+    entry = find_spec(env_id).entry_point
+    creator = load_env_creator(entry) if isinstance(entry, str) else entry
+    return getattr(creator, "task", None) or EnvSetting.of(env_id, {}).task
 
 
 def wrappers_of(env: gymnasium.Env) -> list[gymnasium.Wrapper]:
@@ -88,6 +95,12 @@ class EnvSetting:
     def episode_steps(self) -> int:
         """The id's time limit, or else the task's."""
         return (self.env.spec and self.env.spec.max_episode_steps) or self.task.episode_steps
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """`keywords`, and the length of an episode if it is not the id's own."""
+        usual = find_spec(self.id).max_episode_steps or self.task.episode_steps
+        return self.keywords | ({} if self.episode_steps == usual else {"max_episode_steps": self.episode_steps})
 
     def vector_env(self, num_envs: int, **changes: Any) -> NativeVectorEnv:
         """The native vector env of this setting, without any wrappers."""

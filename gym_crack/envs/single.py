@@ -1,7 +1,7 @@
 """The `gym.Env` face: a batch of one."""
 
 import inspect
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ class SingleEnv(Face, gymnasium.Env):
 
     metadata = METADATA
     member = 0
+    __signature__: ClassVar[inspect.Signature]
 
     def __init_subclass__(cls) -> None:
         if "task" in vars(cls):
@@ -23,7 +24,7 @@ class SingleEnv(Face, gymnasium.Env):
 
     def __init__(self, render_mode: str | None = None, **keywords: object) -> None:
         super().__init__(1, keywords, render_mode)
-        self.observation_space, self.action_space = self._spaces
+        self.observation_space, self.action_space = self.bare_spaces
         self.metadata = dict(METADATA)  # Vector wrappers write into it.
 
     @classmethod

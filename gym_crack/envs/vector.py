@@ -55,7 +55,7 @@ class NativeVectorEnv(Face, VectorEnv):
         self.max_episode_steps = limit if limit == -1 else integer("max_episode_steps", limit, 1)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**METADATA, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space, self.single_action_space = self._spaces
+        self.single_observation_space, self.single_action_space = self.bare_spaces
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.elapsed, self.ended = 0, False

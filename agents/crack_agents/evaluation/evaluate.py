@@ -1,162 +1,127 @@
-"""Any mix of policies on the same channel draws, each in its own encoding."""
+"""Any mix of policies on the same draws, each through its own interface."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-import numpy as np
 from tqdm.auto import tqdm
 
+from crack_agents.evaluation.contest import Contest
+from crack_agents.evaluation.curves import Curves
+from crack_agents.evaluation.policies import Scorable, named
 from crack_agents.evaluation.report import Report
-from crack_agents.evaluation.scores import Estimate, play, require_same_spaces
-from crack_agents.ids import ATTACKS, AUTOENCODER, CRACK, DEFENCES, EPISODE_STEPS, configure, preset
-from gym_crack import baselines
-from gym_crack.core.settings import integer, keywords_of
-from gym_crack.miso.channels import bytes_per_interval
-from gym_crack.tasks.crack.config import CrackConfig
+from crack_agents.evaluation.scores import Result
+from gym_crack.core.settings import integer
 
-MAX_BATCH, MAX_BATCH_BYTES, AUTOENCODER_BATCH = 250, 2**26, 50
-AGENT_PREFIX = "agent:"
-BASE_IDS = {CRACK: "CrackMISO-v0", AUTOENCODER: "RisAutoencoderAttack-v0"}
-# These keywords say how a policy talks to the simulation. They leave the draws alone, so each policy has its own.
-INTERFACE = {CRACK: ("encoding", "rate_splitting"), AUTOENCODER: ("observe", "bandit")}
-
-
-def load_zip(path: Path) -> Any:
-    from stable_baselines3.common.save_util import load_from_zip_file
-
-    data, parameters, _ = load_from_zip_file(path, device="cpu")
-    if data is None or "policy_class" not in data:
-        raise ValueError(f"{path} does not hold a Stable-Baselines3 model.")
-    keywords = data["policy_kwargs"] | ({"use_sde": True} if data.get("use_sde") else {})
-    policy = data["policy_class"](data["observation_space"], data["action_space"], lambda _: 0.0, **keywords)
-    policy.load_state_dict(parameters["policy"])
-    return policy
-
-
-def resolve(policy: Any, allow_pickle: bool) -> Any:
-    """A baseline stays a name, since it needs its env; other names and paths are loaded."""
-    if not isinstance(policy, str | os.PathLike):
-        if not (hasattr(policy, "predict") or callable(policy)):
-            raise TypeError(f"{policy!r} must be a name, a path, an object with predict, or a function.")
-        return policy
-    if policy in (names := DEFENCES | ATTACKS):
-        return policy
-    if os.fspath(policy).endswith(".zip"):
-        if not allow_pickle:
-            raise ValueError(
-                f"Loading {policy} unpickles it, which can run code. If you trust it, pass --allow-pickle."
-            )
-        return load_zip(Path(policy))
-    from crack_agents.training.agent import load
-
-    try:
-        return load(policy.removeprefix(AGENT_PREFIX) if isinstance(policy, str) else policy)
-    except FileNotFoundError as error:
-        raise FileNotFoundError(f"{error} The baselines are {', '.join(names)}.") from None
-
-
-def named(policies: Any) -> dict[str, Any]:
-    if isinstance(policies, Mapping):
-        return dict(policies)
-    result: dict[str, Any] = {}
-    for policy in policies if isinstance(policies, Sequence) and not isinstance(policies, str) else [policies]:
-        source = getattr(policy, "folder", policy)
-        name = str(source) if isinstance(source, str | Path) else getattr(policy, "__name__", type(policy).__name__)
-        result[f"{name} #{len(result) + 1}" if name in result else name] = policy
-    return result
-
-
-def shared_setting(policies: Mapping[str, Any], env: str | None, overrides: Mapping[str, Any]) -> tuple[str, Any]:
-    """The task's id, and the configuration that all policies meet: what the runs among them were trained on,
-    then the preset of `env`, then `overrides`."""
-    runs = {name: policy for name, policy in policies.items() if hasattr(policy, "env_id")}
-    attacks_only = any(isinstance(p, str) and p not in DEFENCES for p in policies.values())
-    guess = next((run.env_id for run in runs.values()), BASE_IDS[AUTOENCODER if attacks_only else CRACK])
-    task, defaults = preset(env or guess)
-    overrides = {**(defaults if env else {}), **overrides}
-    trained: dict[str, Any] = {}
-    for name, run in runs.items():
-        if preset(run.env_id)[0] != task:
-            raise ValueError(f"{name} was trained on {run.env_id}, which is another task than {env or guess}.")
-        for key, value in run.keywords.items():
-            if key in overrides or key in INTERFACE[task] or trained.setdefault(key, value) == value:
-                continue
-            if key != "bandit":
-                raise ValueError(
-                    f"{name} was trained with {key}={value!r} and another run with {key}={trained[key]!r}. "
-                    f"All policies meet the same channels, so choose one with --{key.replace('_', '-')}."
-                )
-            trained[key] = False
-    return BASE_IDS[task], configure(BASE_IDS[task], trained | overrides)
-
-
-def own_interface(policy: Any, config: Any) -> dict[str, Any]:
-    if not isinstance(policy, str):
-        return getattr(getattr(policy, "observation_space", None), "interface", {})
-    if not isinstance(config, CrackConfig) or policy == "random":
-        return {}
-    return {"encoding": "cartesian", "rate_splitting": policy == "rate-splitting"}
-
-
-def scoring_env(env_id: str, keywords: Mapping[str, Any], episodes: int, **face: Any) -> Any:
-    """A vector env of bounded size. Its size depends on the physical setting alone, since the draws depend on it."""
-    config, most = configure(env_id, keywords), AUTOENCODER_BATCH
-    if isinstance(config, CrackConfig):
-        most = int(np.clip(MAX_BATCH_BYTES // bytes_per_interval(config), 1, MAX_BATCH))
-    rounds = -(-episodes // most)
-    return gymnasium.make_vec(env_id, -(-episodes // rounds), max_episode_steps=-1, **keywords, **face)
-
-
-def as_predict(policy: Any) -> Callable[..., Any]:
-    if hasattr(policy, "predict"):
-        return lambda observations, state, starts, deterministic: policy.predict(
-            observations, state=state, episode_start=starts, deterministic=deterministic
-        )
-    return lambda observations, *_: (np.stack([policy(observation) for observation in observations]), None)
-
-
-def score(
-    name: str,
-    policy: Any,
-    env_id: str,
-    config: Any,
-    episodes: int,
-    seed: int,
-    steps: int = EPISODE_STEPS,
-    **options: Any,
-) -> dict[str, Estimate]:
-    """One resolved policy. `options` go to a baseline."""
-    env = scoring_env(env_id, keywords_of(config) | own_interface(policy, config), episodes)
-    if isinstance(policy, str):
-        policy = baselines.make(policy, env, seed, **options)
-    require_same_spaces(name, policy, env.single_observation_space, env.single_action_space)
-    return play(as_predict(policy), env, episodes, seed, steps)
+MAX_POINTS = 1000
 
 
 def evaluate(
-    policies: Any,
+    policies: Scorable | Sequence[Scorable] | Mapping[str, Scorable],
     env: str | None = None,
     *,
     episodes: int = 500,
     seed: int = 0,
+    vary: Mapping[str, Sequence[object]] | None = None,
+    jobs: str | os.PathLike | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
     allow_pickle: bool = False,
     progress: bool = False,
     **keywords: Any,
-) -> Report:
-    """Score one policy, a list of them, or a dict of them by name.
+) -> Any:
+    """Score one policy, a list of them, or a dict of them by name, and return a `Report`.
 
-    A policy is a baseline's name, a shipped agent's name, a run folder, an SB3 zip file (with `allow_pickle`), an
-    object with `predict`, or a function from one observation to one action. `keywords` are the env's; they
-    override what a run was trained on.
+    A policy is a baseline's name, a shipped agent's name, a run or sweep folder, a Stable-Baselines3 model or its zip
+    file, a `Policy`, any object with `predict`, or a function from one observation to one action.
+
+    The result is `Curves`, a report for each value of a keyword, if you `vary` that keyword, or if the agents were
+    trained on a mix of attacks and you choose none.
+
+    :param env: a registered id. None takes the one that the policies were made for.
+    :param keywords: the env's. They override what the policies were made for, and the id's preset.
+    :param vary: one keyword and its values, such as `{"tx_power_dbm": [0, 10, 20]}`. Each point is a job of its own.
+    :param jobs: a folder that keeps the finished points of `vary`, so that a second call goes on from there.
+    :param workers: the local processes for those jobs. None means one for each core.
+    :param ray_address: an existing Ray cluster for those jobs.
+    :param allow_pickle: load zip files, which can run code.
     """
     episodes, seed = integer("episodes", episodes, 2), integer("seed", seed, 0)
-    resolved = {name: resolve(policy, allow_pickle) for name, policy in named(policies).items()}
-    if not resolved:
-        raise ValueError("Name at least one policy to evaluate.")
-    env_id, config = shared_setting(resolved, env, keywords)
-    bar = tqdm(resolved.items(), "evaluating", unit="policy", leave=False, disable=not progress)
-    scores = {name: score(name, policy, env_id, config, episodes, seed) for name, policy in bar}
-    return Report(env_id, keywords_of(config), episodes, seed, scores)
+    rows = named(policies)
+    if vary is not None:
+        pool: dict[str, Any] = {"workers": workers, "ray_address": ray_address, "progress": progress}
+        with tempfile.TemporaryDirectory() as scratch:
+            return along(rows, env, keywords, vary, episodes, seed, allow_pickle, Path(jobs or scratch), pool)
+    if jobs or workers or ray_address:
+        raise ValueError("jobs, workers and ray_address serve the points of vary. Without it, leave them out.")
+    contest = Contest.of(rows, env, keywords, allow_pickle)
+    reports = []
+    with tqdm(desc="evaluating", total=len(rows) * len(contest.cases), leave=False, disable=not progress) as bar:
+        for case in contest.cases:
+            setting, results = contest.setting(**case), {}
+            notes = contest.notes(setting)
+            for name in rows:
+                results[name] = contest.score(name, setting, episodes, seed)
+                bar.update()
+            reports.append(Report.of(contest.env, setting.described, seed, results, notes))
+    return by_case(contest, reports)
+
+
+def along(
+    rows: Mapping[str, Scorable],
+    env: str | None,
+    keywords: Mapping[str, Any],
+    vary: Mapping[str, Sequence[object]],
+    episodes: int,
+    seed: int,
+    allow_pickle: bool,
+    folder: Path,
+    pool: Mapping[str, Any],
+) -> Curves:
+    """Score every policy at every value, as jobs."""
+    from crack_agents.evaluation.measurements import Measurement
+    from crack_agents.jobs import run_jobs
+
+    if len(vary) != 1:
+        raise ValueError(f"vary must name one keyword with its values, not {', '.join(vary) or 'none'}.")
+    ((keyword, given_values),) = vary.items()
+    values = [value.item() if hasattr(value, "item") else value for value in given_values]
+    if isinstance(given_values, str) or not 1 <= len(values) <= MAX_POINTS:
+        raise ValueError(f"vary must give {keyword} a list of 1 to {MAX_POINTS} values.")
+    if keyword in keywords:
+        raise ValueError(f"{keyword} is both varied and set. Leave one of the two out.")
+    contest = Contest.of(rows, env, {**keywords, keyword: values[0]}, allow_pickle)
+    if keyword in contest.task.interface and all(keyword in p.interface for p in contest.policies.values()):
+        raise ValueError(f"Varying {keyword} would have no effect, since each of these policies has its own.")
+    # Every point is checked before the first is scored.
+    points = [{**case, keyword: value} for case in contest.cases for value in values]
+    settings = [contest.setting(**point) for point in points]
+    notes = [contest.notes(setting) for setting in settings]
+    measured = [
+        {
+            name: Measurement(
+                contest.env, row, {**contest.keywords, **point}, episodes, seed, allow_pickle=allow_pickle
+            )
+            for name, row in rows.items()
+        }
+        for point in points
+    ]
+    done, errors = run_jobs({folder / job.key: job for own in measured for job in own.values()}, [contest.env], **pool)
+    if errors:
+        raise ValueError(f"{len(errors)} points failed. The first: {next(iter(errors.values()))}")
+    reports = []
+    for own, setting, own_notes in zip(measured, settings, notes, strict=True):
+        results = {name: Result.from_json(done[folder / job.key]) for name, job in own.items()}
+        reports.append(Report.of(contest.env, setting.described, seed, results, own_notes))
+    starts = range(0, len(reports), len(values))
+    return by_case(contest, [Curves(keyword, values, reports[start : start + len(values)]) for start in starts])
+
+
+def by_case(contest: Contest, results: Sequence[Report | Curves]) -> Any:
+    """The results of all the contest's cases, or the result of its only one."""
+    if len(results) == 1:
+        return results[0]
+    (keyword,) = contest.cases[0]
+    return Curves(keyword, [case[keyword] for case in contest.cases], results)

@@ -4,7 +4,8 @@ Environments"."""
 from collections.abc import Iterator
 from typing import Any
 
-from crack_agents.studies.study import Effort, Measurement, Panel, Point, Study
+from crack_agents.evaluation.measurements import Measurement
+from crack_agents.studies.study import Effort, Panel, Point, Study
 
 ENV = "RisAutoencoderAttack-v0"
 A, B, C, D = "(a) attacks", "(b) scatterers", "(c) RMAEP and RMAEF", "(d) attack channels"

@@ -1,157 +1,48 @@
-"""The numbers and orderings that the papers state, each checked against the studies' results."""
+"""The page of claims: each statement of the papers, decided on the studies' data files."""
 
-from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from tabulate import tabulate
 
-from crack_agents.studies.autoencoder import A, B, C, D
+from crack_agents.studies import autoencoder_claims, crack_claims
 from crack_agents.studies.figures import QUICK_MARK
-from crack_agents.studies.study import Row
-from crack_agents.studies.verdicts import (
-    RULES,
-    Results,
-    Verdict,
-    all_of,
-    below,
-    descending,
-    drop,
-    drops_by,
-    gains,
-    matching,
-    near,
-    not_below,
-)
+from crack_agents.studies.verdicts import RULES, Claim, NotMeasuredError, Results
 from gym_crack.core import storage
 
-OUTAGE, SECRECY = "secrecy_outage", "secrecy_rate"
-BLIND, INFORMED = "blind CRACK", "knowledge-driven CRACK"
-Check = Callable[[Results], Verdict]
+CLAIMS = [*crack_claims.CLAIMS, *autoencoder_claims.CLAIMS]
+HOLDS, FAILS, NOT_MEASURED = "yes", "**no**", "not measured"
 
 
-class Claim(NamedTuple):
-    study: str
-    statement: str
-    paper: str
-    check: Check
+def decide(claim: Claim, folder: Path, quick: bool) -> tuple[str, str]:
+    """What was measured, and the verdict. Only a quick run may lack a point of a study that it has run."""
+    path = folder / f"{claim.study}.csv"
+    if not path.exists():
+        return "", NOT_MEASURED
+    try:
+        ours, holds = claim.check(Results(path))
+    except NotMeasuredError:
+        if not quick:
+            raise
+        return "", NOT_MEASURED
+    return ours, HOLDS if holds else FAILS
 
 
-def both(check: Callable[[Results, str], Verdict]) -> Check:
-    return lambda r: all_of({precoder: check(r, precoder) for precoder in ("MRT", "ZF")})
-
-
-def error_rate(group: str, series: str, snr_db: float, paper: float) -> Claim:
-    statement = f"Error rate at {snr_db} dB: {series}"
-    return Claim("autoencoder-2", statement, f"{paper:g}", lambda r: near(r(group, series, snr_db), paper))
-
-
-def errs_more(statement: str, group: str, snr_db: float, *series: str) -> Claim:
-    return Claim("autoencoder-2", statement, "yes", lambda r: descending(*(r(group, s, snr_db) for s in series)))
-
-
-def learns_more(statement: str, better: str, worse: str) -> Claim:
-    def check(r: Results) -> Verdict:
-        return descending(r("training", better, metric="reward"), r("training", worse, metric="reward"))
-
-    return Claim("crack-11", f"{statement} (final reward)", "yes", check)
-
-
-# fmt: off
-CLAIMS = [
-    Claim("crack-4", "Even the mildest static surface lowers the sum rate", "yes",
-          both(lambda r, p: descending(r(p, "no attack"), max(r.each(p, "NR-RIS"))))),
-    Claim("crack-4", "ZF loses a larger share than MRT", "yes",
-          lambda r: descending(*(drop(r(p, "NR-RIS"), r(p, "no attack")) for p in ("ZF", "MRT")))),
-    Claim("crack-5", "The sum rate falls with N (8, 64, 256; M = 32)", "yes",
-          both(lambda r, p: descending(*(r(p, "M = 32", n) for n in (8, 64, 256))))),
-    Claim("crack-5", "MRT's drop at M = 128, N = 256", "about 90%",
-          lambda r: drops_by(r("MRT", "M = 128", 256), r("MRT", "M = 128, no attack", 256), 0.90)),
-    Claim("crack-5", "ZF's drop at M = 128, N = 256", "about 92%",
-          lambda r: drops_by(r("ZF", "M = 128", 256), r("ZF", "M = 128, no attack", 256), 0.92)),
-    Claim("crack-6", "More antennas do not lessen the share of the rate lost (M = 256, 64)", "yes",
-          both(lambda r, p: not_below(*(drop(r(p, "exponent 2", m), r(p, "no attack", m)) for m in (256, 64))))),
-    Claim("crack-6", "More BS-RIS path loss weakens the attack (exponents 3, 2.5, 2; M = 32)", "yes",
-          both(lambda r, p: descending(*(r(p, f"exponent {e}", 32) for e in (3, 2.5, 2))))),
-    Claim("crack-7", "Blocks of 2 attack less than blocks of 8", "yes",
-          both(lambda r, p: descending(r(p, "NR-RIS", 2), r(p, "NR-RIS", 8)))),
-    Claim("crack-7", "Blocks of 8 match full pairing in the share of the rate lost", "yes",
-          both(lambda r, p: matching(*(drop(r(p, "NR-RIS", n), r(p, "no attack", n)) for n in (8, 128))))),
-    Claim("crack-8", "NR-RIS leaves less rate than the best of ND-RIS and D-RIS 1 to 3 (N = 128)", "yes",
-          both(lambda r, p: descending(
-              min(r(p, s, 128) for s in ("ND-RIS", "D-RIS 1", "D-RIS 2", "D-RIS 3")), r(p, "NR-RIS", 128)))),
-    Claim("crack-8", "ND-RIS, D-RIS 1 and D-RIS 3 coincide (N = 128)", "yes",
-          both(lambda r, p: matching(*(r(p, s, 128) for s in ("ND-RIS", "D-RIS 1", "D-RIS 3"))))),
-    Claim("crack-8", "The blind attack leaves more rate than the heuristic (N = 128)", "yes",
-          both(lambda r, p: descending(r(p, "NR-RIS", 128), r(p, "heuristic", 128)))),
-    Claim("crack-9", "Without attack, ZF's outage is near zero (under 0.01)", "yes",
-          lambda r: below(r("ZF", "M = 32, no attack", 128, OUTAGE), 0.01)),
-    Claim("crack-9", "The secrecy rate falls with N (8, 256; M = 128)", "yes",
-          both(lambda r, p: descending(r(p, "M = 128", 8, SECRECY), r(p, "M = 128", 256, SECRECY)))),
-    Claim("crack-9", "Outage rises with N (256, 8; M = 128)", "yes",
-          both(lambda r, p: descending(r(p, "M = 128", 256, OUTAGE), r(p, "M = 128", 8, OUTAGE)))),
-    Claim("crack-10", "More antennas defeat the jammer: outage falls (M = 8, 256)", "yes",
-          both(lambda r, p: descending(r(p, "jammer", 8, OUTAGE), r(p, "jammer", 256, OUTAGE)))),
-    Claim("crack-10", "Against the jammer, outage nears zero (under 0.05 at M = 256)", "yes",
-          both(lambda r, p: below(r(p, "jammer", 256, OUTAGE), 0.05))),
-    Claim("crack-10", "They do not defeat CRACK: its outage is above the jammer's at M = 256", "yes",
-          both(lambda r, p: descending(r(p, "NR-RIS", 256, OUTAGE), r(p, "jammer", 256, OUTAGE)))),
-    learns_more("SecureCoder beats PPO", "SecureCoder", "PPO"),
-    learns_more("PPO beats SAC", "PPO", "SAC"),
-    learns_more("The CNN adds, with replay", "SecureCoder", "no CNN"),
-    learns_more("The CNN adds, without replay", "CNN-PPO (no replay)", "no CNN, no replay"),
-    learns_more("Replay adds, with the CNN", "SecureCoder", "CNN-PPO (no replay)"),
-    learns_more("Replay adds, without the CNN", "no CNN", "no CNN, no replay"),
-    *(Claim("crack-12", f"SecureCoder under attack beats MRT without attack (N = {n})", "yes",
-            lambda r, n=n: descending(r(BLIND, "SecureCoder", n), r(BLIND, "MRT, no attack", n)))  # type: ignore[misc]
-      for n in (32, 128, 256)),
-    Claim("crack-12", "SecureCoder's gain over ZF at N = 256", "nearly 300%",
-          lambda r: gains(r(BLIND, "SecureCoder", 256), r(BLIND, "ZF", 256), 3.0)),
-    Claim("crack-12", "From N = 32 to 256, ZF loses a larger share than SecureCoder", "yes",
-          lambda r: descending(*(drop(r(BLIND, s, 256), r(BLIND, s, 32)) for s in ("ZF", "SecureCoder")))),
-    Claim("crack-12", "SecureCoder does as well against D-RIS 2 as against CRACK (N = 128)", "similar",
-          lambda r: matching(r("D-RIS 2", "SecureCoder", 128), r(BLIND, "SecureCoder", 128))),
-    Claim("crack-13", "At N = 256, SecureCoder keeps more secrecy rate than ZF and MRT", "yes",
-          lambda r: descending(*(r(INFORMED, s, 256, SECRECY) for s in ("SecureCoder", "ZF", "MRT")))),
-    Claim("crack-13", "At N = 256, SecureCoder's outage is low (under 0.05)", "yes",
-          lambda r: below(r(INFORMED, "SecureCoder", 256, OUTAGE), 0.05)),
-    error_rate(A, "no attack", -8, 1),
-    error_rate(A, "no attack", 8, 1e-5),
-    error_rate(A, "jamming", 8, 3e-3),
-    error_rate(A, "RMAEF", 8, 4e-2),
-    error_rate(A, "RMAEP", 8, 0.2),
-    error_rate(D, "jamming, ideal", 6, 1e-2),
-    error_rate(D, "RMAEP, double-scattering", 6, 5e-3),
-    errs_more("RMAEF beats jamming, which beats no attack (8 dB)", A, 8, "RMAEF", "jamming", "no attack"),
-    errs_more("RMAEP beats RMAEF, line 9 per symbol (8 dB)", A, 8, "RMAEP", "RMAEF"),
-    errs_more("RMAEP beats RMAEF, line 9 literal (8 dB)", A, 8, "RMAEP, literal line 9", "RMAEF, literal line 9"),
-    *(errs_more(f"RMAEP beats RMAEF with {n} scatterers (8 dB)", C, 8, f"RMAEP, {n} scatterers",
-                f"RMAEF, {n} scatterers") for n in (3, 5)),
-    *(errs_more(f"Fewer scatterers give more errors: {s} (3, 5, 9; 6 dB)", B, 6,
-                *(f"{s}, {n} scatterers" for n in (3, 5, 9))) for s in ("no attack", "RMAEP")),
-    errs_more("RMAEP is stronger over the ideal channel than over double scattering (6 dB)", D, 6,
-              "RMAEP, ideal", "RMAEP, double-scattering"),
-    errs_more("RMAEP over double scattering beats jamming over the ideal channel (6 dB)", D, 6,
-              "RMAEP, double-scattering", "jamming, ideal"),
-]
-# fmt: on
-
-
-def write_claims(path: Path, results: Mapping[str, Sequence[Row]], quick: bool) -> None:
+def write_claims(folder: Path, quick: bool) -> None:
+    """Write `claims.md`, with a row for every claim."""
     table = []
     for claim in CLAIMS:
-        # A quick run leaves out some points, and a claim about one of those has nothing to stand on.
-        try:
-            ours, holds = claim.check(Results(results[claim.study]))
-        except LookupError:
-            continue
-        table.append(
-            [f"[{claim.study}]({claim.study}.png)", claim.statement, claim.paper, ours, "yes" if holds else "**no**"]
-        )
+        ours, verdict = decide(claim, folder, quick)
+        study = claim.study if verdict == NOT_MEASURED else f"[{claim.study}]({claim.study}.png)"
+        table.append([study, claim.statement, claim.paper, ours, verdict])
+    holding, failing, missing = ([row[-1] for row in table].count(word) for word in (HOLDS, FAILS, NOT_MEASURED))
     parts = [
         "# The papers' claims" + f" ({QUICK_MARK})" * quick,
-        f"Generated by `gym-crack reproduce`, for the studies that it has run. {RULES} The manual's page on "
-        "reproducing the papers explains each difference.",
+        f"Of the {len(table)} statements that are checked here, {holding} hold and {failing} do not."
+        + f" The other {missing} have not been measured." * bool(missing)
+        + " The manual's page on reproducing the papers explains each difference. Rates are in bit/s/Hz.",
         tabulate(table, ["study", "claim", "paper", "ours", "holds"], "github", disable_numparse=True),
+        "## The rules",
+        "`gym-crack reproduce` generates this page from the CSV files beside it.",
+        RULES,
     ]
-    storage.write_bytes(path, ("\n\n".join(parts) + "\n").encode())
+    storage.write_bytes(folder / "claims.md", ("\n\n".join(parts) + "\n").encode())

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from crack_agents.studies.study import Effort, Measurement, Panel, Point, Study
+from crack_agents.evaluation.measurements import Measurement
+from crack_agents.studies.study import Effort, Panel, Point, Study
 
 ENV = "CrackMISO-v0"
 SIZES = (8, 16, 32, 64, 128, 256)
@@ -32,9 +33,9 @@ LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
 
 def ergodic(effort: Effort, series: str, x: float, **keywords: Any) -> Iterator[Point]:
     """MRT and ZF over independent draws, each with a user layout of its own."""
-    keywords |= {"users": "roaming", "bandit": True}
+    keywords |= {"users": "roaming", "bandit": True, "max_episode_steps": 1}
     for group, policy in PRECODERS.items():
-        yield Point(group, series, x, Measurement(ENV, policy, keywords, effort.of(3000, 100), effort.seed, steps=1))
+        yield Point(group, series, x, Measurement(ENV, policy, keywords, effort.of(3000, 100), effort.seed))
 
 
 def per_precoder(metrics: tuple[str, ...], x_label: str, **style: Any) -> tuple[Panel, ...]:
@@ -84,7 +85,7 @@ def fixed_users(effort: Effort, policy: str, keywords: Mapping[str, Any]) -> Mea
 
 
 def trained(effort: Effort, algo: str, keywords: Mapping[str, Any], repeat: int = 0, **training: Any) -> Measurement:
-    training |= {"steps": effort.of(300_000, 2048)}
+    training |= {"steps": effort.of(300_000, 2048)} | ({"policy": "cnn"} if algo == "securecoder" else {})
     return Measurement(ENV, algo, keywords, effort.of(150, 4), effort.seed + repeat, training=training)
 
 

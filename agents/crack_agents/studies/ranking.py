@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crack_agents.studies import autoencoder, crack
-from crack_agents.studies.study import Effort, Measurement, Point, Study
+from crack_agents.evaluation.measurements import Measurement
+from crack_agents.studies import autoencoder_ranking, crack
+from crack_agents.studies.study import Effort, Point, Study, heading
 
 ROAMING = {"users": "roaming", "attack": "nr-ris"}
 DEFENCES = ("zf", "mrt", "wmmse", "null-steering", "oracle-zf", "agent:roaming")
@@ -28,16 +29,6 @@ CRACK_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
     (ROAMING | {"num_elements": 256}, (*DEFENCES, *RATE_SPLITTING)),
     *((ROAMING | change, CORE) for change in CHANGES),
 ]
-ATTACKS = ("none", "jamming", "rmaef", "rmaep", "universal-pgd")
-AUTOENCODER_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
-    ({"attack_channel": "ideal"}, (*ATTACKS, "agent:attacker")),
-    ({"attack_channel": "double-scattering"}, ATTACKS),
-    ({"victim": "hardened"}, (*ATTACKS, "agent:attacker")),
-]
-
-
-def heading(env: str, keywords: dict[str, Any]) -> str:
-    return f"{env}: " + ", ".join(f"`{key}={value!r}`" for key, value in keywords.items())
 
 
 def contests(effort: Effort) -> Iterator[Point]:
@@ -45,16 +36,7 @@ def contests(effort: Effort) -> Iterator[Point]:
         for policy in policies:
             measurement = Measurement(crack.ENV, policy, keywords, effort.of(1000, 4), effort.seed)
             yield Point(heading(crack.ENV, keywords), policy, 0, measurement)
-    for keywords, policies in AUTOENCODER_SCENARIOS:
-        env, group = autoencoder.ENV, heading(autoencoder.ENV, keywords)
-        for policy in policies:
-            episodes, options = 2500 if policy == "none" else 500, autoencoder.QUICK_OPTIONS.get(policy, {})
-            sized = {"episodes": effort.of(episodes, 4), "options": effort.of({}, options)}
-            yield Point(group, policy, 0, Measurement(env, policy, keywords, seed=effort.seed, **sized))
-        if "agent:attacker" not in policies or "victim" in keywords:
-            training = {"steps": effort.of(None, 512)}
-            learner = Measurement(env, "covariance", keywords, effort.of(500, 4), effort.seed, training=training)
-            yield Point(group, "adversary trained here", 0, learner)
+    yield from autoencoder_ranking.contests(effort)
 
 
 STUDIES = {"ranking": Study("Ranking", contests)}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import HParam, Image, Logger, TensorBoardOutputFormat
@@ -12,10 +13,15 @@ from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm.auto import tqdm
 
-from crack_agents.evaluation.evaluate import as_predict, scoring_env
-from crack_agents.evaluation.report import Scores
-from crack_agents.evaluation.scores import LABELS, play
+from crack_agents.evaluation.play import ScoredEnv, play
+from crack_agents.evaluation.report import metrics_of
+from crack_agents.evaluation.scores import Scores
+from crack_agents.evaluation.wrapping import Wrapped, Wrapping
+from crack_agents.training import envs
+from crack_agents.training.plan import RunSettings
 from crack_agents.training.runs import TENSORBOARD, Checkpoint, flattened
+from gym_crack.core.parts import as_data
+from gym_crack.envs.setting import EnvSetting
 
 CURVE_POINTS = 20
 CURVE_EPISODES = 32
@@ -41,36 +47,48 @@ def log_levels(folder: Path, baselines: Mapping[str, Scores], steps: int) -> Non
 
 
 class Monitor(BaseCallback):
-    """`curve` holds the deterministic policy's scores on fixed validation episodes, as training goes."""
+    """Restores the model from the folder's checkpoint, if there is one, and then watches it learn.
 
-    def __init__(self, model: BaseAlgorithm, folder: Path, settings: Mapping[str, Any], progress: bool) -> None:
+    `curve` holds the deterministic policy's scores on fixed validation episodes, as training goes.
+    """
+
+    def __init__(
+        self, model: BaseAlgorithm, folder: Path, settings: RunSettings, validation: EnvSetting, progress: bool
+    ) -> None:
         super().__init__()
-        self.settings, self.steps = settings, settings["steps"]
+        self.model, self.settings, self.steps = model, settings, settings.steps
+        self.metrics = metrics_of(validation.task)
         optimizers: list[Any] = [module.optimizer for module in model.policy.modules() if hasattr(module, "optimizer")]
-        trained: Any = model.policy
+        trained: nn.Module = model.policy
         if getattr(model, "ent_coef_optimizer", None) is not None:
             trained = with_temperature(model)
             optimizers.append(model.ent_coef_optimizer)  # type: ignore[attr-defined]
         self.checkpoint = Checkpoint(folder, trained, optimizers)
         state = self.checkpoint.restore() or {"steps": 0, "curve": []}
         model.num_timesteps, self.curve = state["steps"], state["curve"]
+        envs.restore_statistics(self.training_env, state.get("statistics", []))
         model.set_logger(Logger(None, [ResumedEvents(folder / TENSORBOARD / "agent", model.num_timesteps)]))
-        self.validation = scoring_env(settings["env"], settings["keywords"], CURVE_EPISODES, render_mode="rgb_array")
+        self.validation = ScoredEnv(validation, CURVE_EPISODES, CURVE_SEED)
         self.bar = tqdm(desc="training", total=self.steps, initial=state["steps"], unit="step", disable=not progress)
-        self.model = model
 
     def _on_training_start(self) -> None:
-        plain = {k: v if isinstance(v, int | float | str) else str(v) for k, v in flattened(self.settings).items()}
+        settings = flattened(as_data(vars(self.settings)))
+        plain = {key: value if isinstance(value, int | float | str) else str(value) for key, value in settings.items()}
         self.logger.record("hparams", HParam(plain, {"eval/reward": 0.0}))
         if not self.curve:
             self.validate()
 
     def _on_step(self) -> bool:
         self.bar.update(min(self.num_timesteps, self.steps) - self.bar.n)
-        for name, values in self.training_env.last_info.items():  # type: ignore[attr-defined]
-            if name in LABELS:
-                self.logger.record_mean(f"rollout/{name}", float(values.mean()))
-        self.logger.record_mean("rollout/reward", float(self.locals["rewards"].mean()))
+        # The native env has the info as arrays, which saves a pass over its members.
+        info = getattr(self.training_env.unwrapped, "last_info", None)
+        if info is None:
+            infos = self.locals.get("infos", [{}])
+            info = {name: np.array([each[name] for each in infos]) for name in self.metrics.keys() & infos[0]}
+        for name in self.metrics.keys() & info:
+            self.logger.record_mean(f"rollout/{name}", float(info[name].mean()))
+        if "rewards" in self.locals:  # After all wrappers: what the agent learns from.
+            self.logger.record_mean("rollout/reward", float(self.locals["rewards"].mean()))
         return True
 
     def _on_rollout_start(self) -> None:
@@ -87,19 +105,25 @@ class Monitor(BaseCallback):
         self.save()
 
     def save(self) -> None:
-        self.checkpoint.save({"steps": self.model.num_timesteps, "curve": self.curve})
+        """Write a checkpoint."""
+        statistics = envs.statistics_of(self.training_env)
+        self.checkpoint.save({"steps": self.model.num_timesteps, "curve": self.curve, "statistics": statistics})
 
     def validate(self) -> None:
-        scores = play(as_predict(self.model), self.validation, CURVE_EPISODES, CURVE_SEED)
-        means = {metric: estimate.mean for metric, estimate in scores.items()}
+        """Add a point to the curve."""
+        wrapping = Wrapping.of(self.training_env)
+        result = play(Wrapped(self.model, wrapping) if wrapping else self.model, self.validation)
+        means = {metric: float(values.mean()) for metric, values in result.episodes.items()}
         self.curve.append({"steps": self.model.num_timesteps, **means})
-        self.bar.set_postfix({m: f"{means[m]:.3g}" for m in ("reward", "sum_rate") if m in means}, refresh=False)
+        self.bar.set_postfix({m: f"{mean:.3g}" for m, mean in means.items() if self.metrics[m].headline}, refresh=False)
         for metric, mean in means.items():
             self.logger.record(f"eval/{metric}", mean)
-        self.logger.record("eval/frame", Image(self.validation.simulation.frame(), "HWC"))
+        if self.validation.simulation.picture:
+            self.logger.record("eval/frame", Image(self.validation.simulation.frame(), "HWC"))
         self.model.dump_logs()
 
     def close(self) -> None:
+        """End the bar, and flush the logs."""
         self.bar.close()
         self.validation.close()
         self.logger.close()

@@ -1,39 +1,42 @@
-"""The settings of each command. They load no torch, so that `--help` is quick."""
+"""What a user may choose about a training run. This loads no torch, so that `--help` is quick."""
 
+import os
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Annotated, Any, Literal
 
-from crack_agents.training.recipes import Algo, Preset
-from gym_crack.core.settings import Checked, choice, integer
+from annotated_types import Interval
+
+from gym_crack.core.settings import Checked, Count
 
 MAX_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class Training(Checked):
-    algo: Algo | None = None
-    """None means SecureCoder for CRACK, and the covariance search for the autoencoder task."""
-    preset: Preset = "tuned"
-    """`paper` is Table I; `stock` is the algorithm's own defaults on one env."""
-    steps: int | None = None
+    """How to train."""
+
+    algo: Literal["securecoder", "gradient", "covariance", "ppo", "sac"] | type | None = None
+    """None takes the task's first recipe: SecureCoder for a base station, and the covariance search for the
+    autoencoder's adversary. `gradient` is white-box. In Python, this may be your own Stable-Baselines3 class."""
+    policy: str | type | None = None
+    """`beamformer`, `cnn` (the paper's network) or `mlp`. None takes the algorithm's first. In Python, this may be
+    your own policy class, or an alias that your algorithm knows."""
+    preset: Literal["tuned", "paper", "stock"] = "tuned"
+    """`paper` is Table I of the CRACK paper. `stock` is the algorithm's own defaults, on one env."""
+    steps: Count | None = None
     """Env steps to train for. None takes the preset's."""
-    n_envs: int | None = None
-    """None takes the preset's."""
+    n_envs: Count | None = None
+    """Envs that step side by side. None takes the preset's."""
     cnn: bool = True
-    """SecureCoder's convolution layers, where the preset has them."""
+    """Keep SecureCoder's convolution layers, where the preset has them."""
     replay: bool = True
-    """SecureCoder's prioritized replay, where the preset has it."""
+    """Keep SecureCoder's prioritized replay, where the preset has it."""
     hyperparameters: dict[str, Any] = field(default_factory=dict)
-    """Keywords of the algorithm, such as `learning_rate=3e-4 gamma=0`."""
-    episodes: int = 500
+    """Keywords of the algorithm, such as `learning_rate=3e-4 gamma=0`. `anneal=True` lowers the learning rate
+    linearly. They are merged into the preset's, and so are `policy_kwargs`."""
+    init_from: str | os.PathLike | None = None
+    """A run or a shipped agent to go on from. Its settings hold, unless you give others."""
+    episodes: Annotated[int, Interval(ge=2)] = 500
     """Unseen episodes in the final evaluation."""
     compare: bool = True
     """Score the baselines too."""
-
-    def __post_init__(self) -> None:
-        self._check(choice, "algo", (*get_args(Algo), None))
-        self._check(choice, "preset", get_args(Preset))
-        self._check(integer, "episodes", 2)
-        for name in ("steps", "n_envs"):
-            if getattr(self, name) is not None:
-                self._check(integer, name, 1)

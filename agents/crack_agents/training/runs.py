@@ -6,80 +6,115 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
+import gym_crack
 from gym_crack.core import storage
+from gym_crack.core.parts import PART, as_data
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
     from torch.optim import Optimizer
 
 RUNS = Path("runs")
-RESULTS = "results.json"
+RESULTS = storage.RESULTS
 CHECKPOINT = "checkpoint.safetensors"
+LOCK = ".lock"
 TENSORBOARD = "tensorboard"
 CHECKPOINT_SECONDS = 10
-PACKAGES = ("gym-crack", "gymnasium", "stable-baselines3", "torch", "numpy")
+PACKAGES = ("gymnasium", "stable-baselines3", "torch", "numpy")
 
 
 def is_used(folder: Path) -> bool:
+    """Whether a folder holds anything but hidden files."""
     return folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir())
 
 
+def numbered(name: str) -> Iterator[Path]:
+    """`runs/name`, `runs/name-2`, and so on."""
+    return itertools.chain([RUNS / name], (RUNS / f"{name}-{n}" for n in itertools.count(2)))
+
+
+def folder_to_resume(out: str | os.PathLike | None, name: str) -> Path:
+    """`out`, or else the last of the numbered folders. It must exist, so that a typing error starts nothing new."""
+    existing = [*itertools.takewhile(Path.exists, numbered(name))] if out is None else [Path(out)]
+    if not existing or not existing[-1].is_dir():
+        raise FileNotFoundError(
+            f"There is nothing to resume at {out or RUNS / name}. Pass the folder with --out, or leave --resume out "
+            "to start anew."
+        )
+    return existing[-1]
+
+
 def choose_folder(out: str | os.PathLike | None, name: str, resume: bool) -> Path:
-    """`out`, or else the first free one of `runs/name`, `runs/name-2`, ...; to resume, the last one in use."""
-    if out is None:
-        out = RUNS / name
-        for folder in itertools.chain([out], (RUNS / f"{name}-{n}" for n in itertools.count(2))):
-            if not is_used(folder):
-                return Path(out) if resume else folder
-            out = folder
-    return Path(out)
+    """The folder to resume, or `out`, or else a new numbered one. Making it here keeps other processes off it."""
+    if resume:
+        return folder_to_resume(out, name)
+    if out is not None:
+        return Path(out)
+    RUNS.mkdir(exist_ok=True)
+    for folder in numbered(name):
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
 
 
 def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings as one mapping."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
-        flat |= flattened(value) if isinstance(value, Mapping) else {name: value}
+        nested = isinstance(value, Mapping) and value.keys() != {PART}
+        flat |= flattened(value) if nested else {name: value}
     return flat
+
+
+@contextmanager
+def locked(path: Path, what: Path) -> Iterator[None]:
+    """Hold the lock file `path`, which guards `what`, or stop at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise FileExistsError(f"{what} is in use by another process.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def require_same_work(folder: Path, stored: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+    """Refuse to go on in `folder` with other settings than it was started with."""
+    started_with = flattened(stored)
+    for name, value in flattened(settings).items():
+        if started_with.get(name) != value:
+            raise ValueError(
+                f"{folder} was started with {name}={started_with.get(name)!r}, so it cannot go on with "
+                f"{name}={value!r}. Choose another --out."
+            )
 
 
 @contextmanager
 def claim(folder: Path, kind: str, settings: Mapping[str, Any], resume: bool, **notes: Any) -> Iterator[None]:
     """Hold `folder` for work with these settings. It must be free or, with `resume`, hold the same work."""
-    try:
-        settings = json.loads(json.dumps(settings))
-    except TypeError as error:
-        raise ValueError(f"A {kind} folder stores its settings as JSON, so objects cannot be used: {error}") from None
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise FileExistsError(f"{folder} is in use by another process.") from None
-    try:
+    settings = as_data(settings)
+    with locked(folder / LOCK, folder):
         if not is_used(folder):
-            versions = {"python": sys.version.split()[0]} | {name: version(name) for name in PACKAGES}
-            storage.write_config(folder, kind, {**settings, **notes, "versions": versions})
+            versions = {"python": sys.version.split()[0], "gym-crack": gym_crack.__version__}
+            versions |= {name: version(name) for name in PACKAGES}
+            storage.write_config(folder, kind, {**settings, **as_data(notes), "versions": versions})
         elif not resume:
             raise FileExistsError(f"{folder} already holds files. Choose another --out, or go on with --resume.")
         else:
             config = storage.read_config(folder, kind, *settings)
-            stored = flattened({name: config[name] for name in settings})
-            for name, value in flattened(settings).items():
-                if stored.get(name) != value:
-                    raise ValueError(
-                        f"{folder} was started with {name}={stored.get(name)!r}, so it cannot go on with "
-                        f"{name}={value!r}. Choose another --out."
-                    )
+            require_same_work(folder, {name: config[name] for name in settings}, settings)
         yield
-    finally:
-        lock.release()
 
 
 class Checkpoint:
@@ -91,9 +126,11 @@ class Checkpoint:
 
     @property
     def due(self) -> bool:
+        """Whether it is time to save again."""
         return time.monotonic() - self.saved_at >= CHECKPOINT_SECONDS
 
-    def save(self, progress: Any) -> None:
+    def save(self, progress: object) -> None:
+        """Write the checkpoint. `progress` is anything that JSON can hold."""
         import torch
 
         tensors = {f"module/{name}": tensor for name, tensor in self.module.state_dict().items()}

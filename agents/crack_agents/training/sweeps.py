@@ -1,71 +1,157 @@
-"""Train over seeds and a grid of settings, and gather one table."""
+"""Train over seeds and a grid of settings, and gather one table and one plot."""
 
 import itertools
 import math
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crack_agents.evaluation.report import score_tables, scores_from_json, write_csv
-from crack_agents.evaluation.scores import LABELS, Estimate, across_seeds
-from crack_agents.ids import preset
-from crack_agents.jobs import run_jobs
+from crack_agents.evaluation.plots import LearningCurve, draw_learning, plot, shared_legend
+from crack_agents.evaluation.report import score_table, shown_metrics
+from crack_agents.evaluation.scores import Estimate, Scores, across_seeds
+from crack_agents.evaluation.tables import Table, as_csv, render
+from crack_agents.jobs import check_pool, run_jobs
 from crack_agents.training import runs
-from crack_agents.training.options import Training
-from crack_agents.training.train import run, run_settings
+from crack_agents.training.plan import CHOICES, DEFAULT_ENV, RunSettings, plan
+from crack_agents.training.train import run
 from gym_crack.core import storage
-from gym_crack.core.settings import names
+from gym_crack.core.parts import as_data
+from gym_crack.core.settings import Keywords, names
+from gym_crack.core.task import Task
+from gym_crack.envs.setting import task_of
 
 MAX_RUNS = 10_000
 
 
-def train_job(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """The agent's final scores and its learning curve."""
-    run(settings, folder, resume=True, progress=False)
-    results = storage.read_json(folder / runs.RESULTS)
-    return {"scores": results["scores"][settings["algo"]], "curve": results["curve"]}
+@dataclass(frozen=True)
+class Finished:
+    """One run of a sweep."""
+
+    scores: Scores
+    curve: LearningCurve
+    label: str
+    """What its row must say beside the cell's values."""
+    outside: str
 
 
-def cell_settings(env: str, seed: int, common: Mapping[str, Any], cell: Mapping[str, Any]) -> dict[str, Any]:
-    """A grid's key is an env keyword or a field of `Training`; any other is a hyperparameter."""
-    known = (*names(preset(env)[0].config), *names(Training))
+@dataclass(frozen=True)
+class Sweep:
+    """The result of `sweep`. It prints as a table."""
+
+    folder: Path
+    scores: Mapping[str, Scores]
+    """Each cell's means, with intervals over its seeds."""
+    errors: Mapping[Path, str]
+    """The runs that failed, and why."""
+    blocks: Sequence[str | Table]
+
+    def __str__(self) -> str:
+        return render(self.blocks, "text")
+
+
+def train_job(settings: RunSettings, folder: Path) -> dict[str, Any]:
+    """Train or resume one run, and return what the sweep needs of it."""
+    agent = run(settings, folder, resume=True)
+    report, name = agent.report, settings.algo_name
+    about = {"label": report.knows.get(name, ""), "outside": report.outside.get(name, "")}
+    return {"scores": report.to_json()["scores"][name], "curve": agent.curve, **about}
+
+
+def finished(result: Mapping[str, Any]) -> Finished:
+    """A job's result."""
+    scores = {metric: Estimate(**values) for metric, values in result["scores"].items()}
+    return Finished(scores, result["curve"], result.get("label", ""), result.get("outside", ""))
+
+
+def plan_cell(env: str, common: Keywords, cell: Keywords) -> RunSettings:
+    """A grid's key is an env keyword or a keyword of `train`. Any other is a hyperparameter."""
+    known = (*names(task_of(env).config), *CHOICES, "max_episode_steps")
     hyperparameters = common.get("hyperparameters", {}) | {k: v for k, v in cell.items() if k not in known}
     given = {"compare": False, **common, "hyperparameters": hyperparameters}
-    return run_settings(env, seed, given | {k: v for k, v in cell.items() if k in known})
+    return plan(env, given | {key: value for key, value in cell.items() if key in known})
 
 
 def sweep(
-    env: str,
-    grid: Mapping[str, Sequence[Any]],
-    seeds: Sequence[int],
-    folder: Path,
-    common: Mapping[str, Any],
+    env: str = DEFAULT_ENV,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    seeds: Sequence[int] = (0, 1, 2),
+    *,
+    out: str | os.PathLike | None = None,
     resume: bool = False,
-    **pool: Any,
-) -> tuple[str, dict[Path, str]]:
-    """Returns the table and the failed runs' errors, and writes `sweep.csv`. `pool` goes to `run_jobs`."""
-    seeds = list(dict.fromkeys(seeds))
+    workers: int | None = None,
+    ray_address: str | None = None,
+    progress: bool = True,
+    **common: Any,
+) -> Sweep:
+    """`gym-crack sweep` as a function: one run for each cell of `grid` and each seed, all scored on the same episodes.
+
+    :param grid: a list of values for each of some env keywords, keywords of `train` or hyperparameters.
+    :param common: keywords of `train` that all the runs share.
+    """
+    grid, seeds = dict(grid or {}), list(dict.fromkeys(seeds))
+    check_pool(workers, ray_address)
     if not 1 <= (count := len(seeds) * math.prod(map(len, grid.values()))) <= MAX_RUNS:
         raise ValueError(f"The grid and seeds make {count} runs; from 1 to {MAX_RUNS} are allowed.")
+    if clash := grid.keys() & {"seed", *common, *common.get("hyperparameters", ())}:
+        raise ValueError(f"{clash.pop()} is both in the grid and set for all runs. Leave one of the two out.")
     cells = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    plan = {folder / f"cell{n}-seed{seed}": (n, seed) for n in range(len(cells)) for seed in seeds}
-    jobs = {out: partial(train_job, cell_settings(env, seed, common, cells[n])) for out, (n, seed) in plan.items()}
+    plans = {
+        (number, seed): plan_cell(env, {**common, "seed": seed}, cell)
+        for number, cell in enumerate(cells)
+        for seed in seeds
+    }
+    folder = runs.choose_folder(out, "sweep", resume)
+    places = {(number, seed): folder / f"cell{number}-seed{seed}" for number, seed in plans}
     with runs.claim(folder, "sweep", {"env": env, "cells": cells, "seeds": seeds, "common": [common]}, resume):
-        results, errors = run_jobs(jobs, **pool)
-        scores = {out: scores_from_json(result["scores"]) for out, result in results.items()}
-        metrics = [metric for metric in LABELS if any(metric in own for own in scores.values())]
+        jobs = {place: partial(train_job, started_with(place, plans[key])) for key, place in places.items()}
+        results, errors = run_jobs(jobs, [env], workers, ray_address, progress)
+        done = {key: finished(results[place]) for key, place in places.items() if place in results}
+        task = task_of(env)
+        metrics = list(dict.fromkeys(metric for one in done.values() for metric in one.scores))
         rows = [
-            [out.name, *cells[n].values(), seed]
-            + [scores[out][metric].mean if metric in scores.get(out, ()) else "" for metric in metrics]
-            + [errors.get(out, "")]
-            for out, (n, seed) in plan.items()
+            [place.name, *as_data(cells[number]).values(), seed]
+            + [done[number, seed].scores.get(metric, ("",))[0] if place in results else "" for metric in metrics]
+            + [errors.get(place, "")]
+            for (number, seed), place in places.items()
         ]
-        write_csv(folder / "sweep.csv", ["run", *grid, "seed", *metrics, "error"], rows)
+        storage.write_bytes(folder / "sweep.csv", as_csv(["run", *grid, "seed", *metrics, "error"], rows))
+        groups = {}
+        for number, cell in enumerate(cells):
+            if own := [done[number, seed] for seed in seeds if (number, seed) in done]:
+                words = [f"cell{number}", *(f"{key}={as_data(value)}" for key, value in cell.items())]
+                groups[f"{' '.join(words)} ({', '.join(filter(None, [f'{len(own)} seeds', own[0].label]))})"] = own
+        return summarise(folder, env, task, groups, errors)
 
-    table: dict[str, dict[str, Estimate]] = {}
-    for number, cell in enumerate(cells):
-        if done := [own for out, own in scores.items() if plan[out][0] == number]:
-            label = " ".join([f"cell{number}", *(f"{key}={value}" for key, value in cell.items())])
-            table[f"{label} ({len(done)} seeds)"] = {m: across_seeds([own[m] for own in done]) for m in done[0]}
-    return f"Means with 95% intervals over seeds (over episodes for one seed)\n\n{score_tables(table, 'runs')}", errors
+
+def started_with(place: Path, planned: RunSettings) -> RunSettings:
+    """A run that an earlier release began goes on with the recipe of that release."""
+    if runs.is_used(place) and storage.read_config(place, "run")["format_version"] < storage.FORMAT_VERSION:
+        return RunSettings.read(place)
+    return planned
+
+
+def summarise(
+    folder: Path, env: str, task: Task, groups: Mapping[str, Sequence[Finished]], errors: Mapping[Path, str]
+) -> Sweep:
+    """The tables over seeds. This also draws `curves.png`."""
+    scores = {
+        label: {metric: across_seeds([one.scores[metric] for one in own]) for metric in own[0].scores}
+        for label, own in groups.items()
+    }
+    blocks: list[str | Table] = ["Means with 95% intervals over seeds (over episodes for one seed)"]
+    ranked = sorted(scores, key=lambda label: -scores[label]["reward"].mean)
+    for needs in sorted({own[0].outside for own in groups.values()}):
+        blocks += [f"With {needs}, which is outside the paper's system:"] * bool(needs)
+        blocks.append(score_table(task, "runs", {n: scores[n] for n in ranked if groups[n][0].outside == needs}))
+    if groups:
+        headlines = {name: m for name, m in shown_metrics(task, list(scores.values())).items() if m.headline}
+        with plot(folder / "curves.png", f"{env}; bands span the seeds", len(headlines), width=6) as panels:
+            for axes, (name, metric) in zip(panels, headlines.items(), strict=True):
+                for number, (label, own) in enumerate(groups.items()):
+                    draw_learning(axes, [one.curve for one in own], name, label, f"C{number}")
+                axes.set_ylabel(metric.title)
+            shared_legend(panels)
+    return Sweep(folder, scores, errors, blocks)

@@ -1,135 +1,207 @@
 """Train an agent into a run folder."""
 
 import os
-from collections.abc import Mapping
-from contextlib import closing
+import re
+import shutil
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from tqdm.auto import tqdm
 
-from crack_agents.evaluation.evaluate import evaluate
-from crack_agents.evaluation.plots import plot
-from crack_agents.evaluation.report import Scores
-from crack_agents.evaluation.scores import LABELS
-from crack_agents.ids import configure
-from crack_agents.training import runs
-from crack_agents.training.agent import Agent, build_model, check_hyperparameters, describe_spaces
+from crack_agents.evaluation.contest import Contest
+from crack_agents.evaluation.names import locate_run
+from crack_agents.evaluation.plots import LearningCurve, as_text, draw_learning, plot
+from crack_agents.evaluation.report import Report, shown_metrics
+from crack_agents.evaluation.scores import Result
+from crack_agents.training import envs, runs
+from crack_agents.training.agent import Agent, describe_spaces
+from crack_agents.training.algorithms import algorithm_class, build_model, checked_hyperparameters, sized_to_the_job
 from crack_agents.training.monitor import Monitor, log_levels
-from crack_agents.training.options import MAX_SEED, Training
-from crack_agents.training.recipes import default_algo, recipe
-from gym_crack.autoencoder import victims
+from crack_agents.training.options import MAX_SEED
+from crack_agents.training.plan import RunSettings, plan
 from gym_crack.core import storage
-from gym_crack.core.settings import integer, keywords_of, names
-from gym_crack.sb3 import make_vec_env
-from gym_crack.tasks.crack.config import CrackConfig
+from gym_crack.core.parts import as_data
+from gym_crack.core.settings import Keywords
+from gym_crack.core.torch_state import plain_torch
+from gym_crack.envs.setting import EnvSetting, task_of
 
-DEFAULT_ENV = "CrackMISO-v0"
-# The true downlink's rate is several times any other, and would flatten the curve; RZF hides ZF.
-NOT_CHARTED = ("oracle-zf", "rzf")
-
-
-def rivals(config: Any) -> list[str]:
-    """The baselines that a run is printed beside."""
-    if not isinstance(config, CrackConfig):
-        return ["none", "jamming", "rmaef", "rmaep", "universal-pgd"]
-    usual = ["random", "mrt", "zf", "rzf", "single-user", "null-steering", "oracle-constant", "oracle-zf"]
-    return usual + ["rate-splitting"] * config.rate_splitting
-
-
-def run_settings(env: str, seed: int, given: Mapping[str, Any]) -> dict[str, Any]:
-    """All that decides a run's result, checked, with the preset written out."""
-    training = Training(**{name: value for name, value in given.items() if name in names(Training)})
-    config = configure(env, {name: value for name, value in given.items() if name not in names(Training)})
-    algo = training.algo or default_algo(env)
-    base = recipe(algo, training.preset, config)
-    switches = ({} if training.cnn else {"use_cnn": False}) | ({} if training.replay else {"replay_share": 0.0})
-    hyperparameters, keywords = base.hyperparameters | switches | training.hyperparameters, keywords_of(config)
-    if base.bandit and "bandit" not in given:
-        keywords["bandit"] = True
-    check_hyperparameters(algo, hyperparameters)
-    if keywords.get("victim") and (folder := victims.locate(config.victim, None)).parent != victims.SHIPPED:
-        keywords["victim"] = str(folder.resolve())
-    return {
-        "env": env,
-        "keywords": keywords,
-        "algo": algo,
-        "preset": training.preset,
-        "hyperparameters": hyperparameters,
-        "steps": training.steps or base.steps,
-        "n_envs": training.n_envs or base.n_envs,
-        "seed": integer("seed", seed, 0, MAX_SEED),
-        "episodes": training.episodes,
-        "compare": training.compare,
-    }
-
-
-def plot_curve(path: Path, curve: list[dict[str, float]], levels: Mapping[str, Scores], agent: str, env: str) -> None:
-    metrics = ["ser"] if "ser" in curve[0] else ["reward", "sum_rate"]
-    with plot(path, f"{agent} on {env}", len(metrics), width=6) as panels:
-        for axes, metric in zip(panels, metrics, strict=True):
-            axes.plot([point["steps"] for point in curve], [point[metric] for point in curve], "k.-", label=agent)
-            for number, (name, scores) in enumerate(levels.items()):
-                axes.axhline(scores[metric].mean, color=f"C{number}", linestyle="--", label=name)
-            axes.set(xlabel="env steps", ylabel=LABELS[metric])
-        panels[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
-
-
-def run(settings: Mapping[str, Any], folder: Path, resume: bool, progress: bool, command: str | None = None) -> Agent:
-    """Train with `run_settings`, or go on from the folder's checkpoint."""
-    env_id, keywords, seed, algo = settings["env"], settings["keywords"], settings["seed"], settings["algo"]
-    env = make_vec_env(env_id, settings["n_envs"], **keywords)
-    # Built before the folder is, so that bad settings leave nothing behind.
-    model = build_model(algo, settings["hyperparameters"], env, seed=seed, device=keywords.get("device", "cpu"))
-    with runs.claim(folder, "run", settings, resume, spaces=describe_spaces(env), command=command):
-        if (folder / runs.RESULTS).exists():
-            return Agent(folder)
-        scoring = {"episodes": settings["episodes"], "seed": seed, **keywords}
-        baselines = {}
-        if settings["compare"]:
-            baselines = dict(evaluate(rivals(env.config), env_id, progress=progress, **scoring).scores)
-        levels = {name: scores for name, scores in baselines.items() if name not in NOT_CHARTED}
-        log_levels(folder, levels, settings["steps"])
-        with closing(Monitor(model, folder, settings, progress)) as monitor:
-            off_policy, done = isinstance(model, OffPolicyAlgorithm), model.num_timesteps
-            if done:
-                # Fresh draws, not the first ones again.
-                model.set_random_seed(int(np.random.default_rng([seed, done]).integers(MAX_SEED)))
-            # An off-policy algorithm would log after every episode; the monitor logs for it.
-            log_interval: Any = None if off_policy else 1
-            model.learn(settings["steps"] - done, monitor, log_interval, reset_num_timesteps=False)
-        storage.write_tensors(folder / storage.WEIGHTS, model.policy.state_dict())
-        agent = Agent(folder)
-        report = evaluate({algo: agent}, env_id, **scoring)
-        report = replace(report, scores={**report.scores, **baselines})
-        plot_curve(folder / "curve.png", monitor.curve, levels, algo, report.env)
-        storage.write_json(folder / runs.RESULTS, report.to_json() | {"curve": monitor.curve})
-        (folder / runs.CHECKPOINT).unlink()
-        return agent
+# All runs are scored on the same episodes, which are also those of `evaluate` with its default seed.
+SCORING_SEED = 0
+# Stable-Baselines3 draws from the process's generators, so runs in threads take turns, or their seeds would not hold.
+ONE_AT_A_TIME = threading.RLock()
 
 
 def train(
     env: str | None = None,
     *,
     out: str | os.PathLike | None = None,
-    seed: int | None = None,
     resume: bool = False,
     progress: bool = True,
     command: str | None = None,
     **keywords: Any,
 ) -> Agent:
-    """`gym-crack train` as a function. `keywords` are the fields of `Training` and the env's keywords.
+    """`gym-crack train` as a function: train an agent into a run folder, score it, and return it.
 
-    `env` and `seed` default to `CrackMISO-v0` and 0. On resuming, all that is not given is the run's own.
+    :param env: a registered id. None means `CrackMISO-v0`.
+    :param out: a new folder. None picks one under `runs/`.
+    :param resume: go on from the folder's checkpoint. All that is not given is then the run's own.
+    :param command: the command line, to be noted in the folder.
+    :param keywords: the env's keywords, the fields of `Training`, `seed` and `wrappers`. The last is a list of
+        functions from an env to a wrapped env, and of `VecEnvWrapper` classes or `functools.partial` of them.
     """
-    algo = keywords.get("algo") or default_algo(env or DEFAULT_ENV)
-    name = f"{(env or DEFAULT_ENV).removeprefix('gym_crack:')}-{algo}-seed{seed or 0}"
-    folder = runs.choose_folder(out, name, resume)
-    stored: dict[str, Any] = {"env": DEFAULT_ENV, "seed": 0, "keywords": {}}
-    if resume and runs.is_used(folder):
-        stored = storage.read_config(folder, "run", *stored)
-    given = {key: stored[key] for key in names(Training) if key in stored} | stored["keywords"] | keywords
-    settings = run_settings(env or stored["env"], stored["seed"] if seed is None else seed, given)
-    return run(settings, folder, resume, progress, command)
+    if resume and out is not None and runs.is_used(Path(out)):
+        return run(resumed(Path(out), env, keywords), Path(out), resume, progress)
+    # What else the run that is resumed needs, its folder will say.
+    naming: Keywords = {
+        key: keywords[key] for key in ("algo", "policy", "preset", "seed", "init_from") if key in keywords
+    }
+    name = folder_name(plan(env, naming) if resume else (settings := plan(env, keywords)))
+    if resume:
+        out = runs.folder_to_resume(out, name)
+        settings = resumed(out, env, keywords) if runs.is_used(out) else plan(env, keywords)
+    return run(settings, name if out is None else Path(out), resume, progress, command)
+
+
+def folder_name(settings: RunSettings) -> str:
+    """The name of a run's folder under `runs/`."""
+    return re.sub(r"[^\w.-]", "-", f"{settings.env.rpartition(':')[2]}-{settings.algo_name}-seed{settings.seed}")
+
+
+def resumed(folder: Path, env: str | None, given: Mapping[str, Any]) -> RunSettings:
+    """The folder's settings, with the user's parts. Whatever else is given must agree with them."""
+    stored = RunSettings.read(folder)
+    settings = stored.changed(given)
+    settings.require_parts(folder, "algo", "policy", "hyperparameters", "wrappers", "keywords")
+    setting = EnvSetting.of(env or stored.env, settings.keywords)
+    hyperparameters = checked_hyperparameters(algorithm_class(settings.algo), settings.hyperparameters)
+    settings = replace(settings, env=setting.id, keywords=setting.described, hyperparameters=hyperparameters)
+    if stored.fingerprints is not None:
+        settings = replace(settings, fingerprints=setting.task.fingerprints(setting.config))
+    # A keyword that is newer than the run had its default.
+    started_with = replace(stored, keywords=EnvSetting.of(stored.env, {}).keywords | stored.keywords)
+    try:
+        runs.require_same_work(folder, as_data(vars(started_with)), as_data(vars(settings)))
+    except ValueError as error:
+        raise ValueError(f"{error} To go on from its weights with other settings, use --init-from.") from None
+    return settings
+
+
+def run(
+    settings: RunSettings, out: Path | str, resume: bool = False, progress: bool = False, command: str | None = None
+) -> Agent:
+    """Train in the folder `out`, or in a new one under `runs/` that is named after the text `out`."""
+    with ONE_AT_A_TIME, plain_torch():
+        setting = EnvSetting.of(settings.env, settings.keywords)
+        model = new_model(settings, setting)  # Before the folder is made, so that bad settings leave nothing behind.
+        assert model.env is not None
+        folder = out if isinstance(out, Path) else runs.choose_folder(None, out, resume=False)
+        is_new = not runs.is_used(folder)
+        notes = {"spaces": describe_spaces(model.env), "command": command}
+        # The settings of a folder in use were compared when they were read.
+        with runs.claim(folder, "run", vars(settings) if is_new else {}, resume, **notes), closing(model.env):
+            if not (folder / storage.RESULTS).exists():
+                with removed_if_refused(folder, is_new):
+                    learn_and_score(model, settings, setting, folder, progress)
+        return trained_agent(folder, settings)
+
+
+@contextmanager
+def removed_if_refused(folder: Path, is_new: bool) -> Iterator[None]:
+    """Some hyperparameters fail only in the first update. A folder with nothing to resume is then not left behind."""
+    try:
+        yield
+    except Exception as error:
+        if is_new and not isinstance(error, OSError) and not (folder / runs.CHECKPOINT).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def new_model(settings: RunSettings, setting: EnvSetting) -> BaseAlgorithm:
+    """The model at its first step."""
+    kind, env = algorithm_class(settings.algo), envs.batch_env(setting, settings.n_envs, settings.wrappers)
+    spaces = env.observation_space, env.action_space
+    hyperparameters = sized_to_the_job(kind, settings.hyperparameters, settings.steps, settings.n_envs, spaces)
+    device = settings.keywords.get("device", "cpu")
+    model = build_model(kind, settings.policy, hyperparameters, env, seed=settings.seed, device=device)
+    if settings.init_from is not None:
+        source = locate_run(settings.init_from)
+        taught_in = RunSettings.read(source).keywords
+        for key in setting.task.interface:
+            if as_data(own := settings.keywords[key]) != taught_in.get(key, as_data(own)):
+                raise ValueError(f"{settings.init_from} learned with {key}={taught_in[key]!r}, so it needs that here.")
+        try:
+            storage.load_weights(model.policy, source)
+        except ValueError as error:
+            raise ValueError(f"The weights of {settings.init_from} do not fit this run's policy. {error}") from None
+        if (source / envs.STATISTICS).exists():
+            envs.restore_statistics(env, storage.read_json(source / envs.STATISTICS))
+    return model
+
+
+def trained_agent(folder: Path, settings: RunSettings) -> Agent:
+    """The folder's agent, with the parts that the settings hold."""
+    parts = {name: getattr(settings, name) for name in ("algo", "policy", "hyperparameters", "wrappers")}
+    return Agent(folder, **parts, **settings.keywords)
+
+
+def learn_and_score(model: Any, settings: RunSettings, setting: EnvSetting, folder: Path, progress: bool) -> None:
+    """Score the baselines, train, and write the weights, the curve and the results."""
+    scoring = EnvSetting.of(setting.id, setting.task.for_scoring(setting.described))
+    rivals = score_rivals(settings, scoring, progress) if settings.compare else {}
+    # An oracle that sees each step's channels earns several times any other, and would flatten the curve.
+    crafted = {policy.name for policy in setting.task.baselines if policy.crafted}
+    levels = {name: result.scores for name, result in rivals.items() if result.knows != "oracle" or name in crafted}
+    log_levels(folder, levels, settings.steps)
+    with closing(Monitor(model, folder, settings, scoring, progress)) as monitor:
+        if done := model.num_timesteps:
+            # Fresh draws, not the first ones again.
+            model.set_random_seed(int(np.random.default_rng([settings.seed, done]).integers(MAX_SEED)))
+        # An off-policy algorithm would log after every episode; the monitor logs for it.
+        interval = None if isinstance(model, OffPolicyAlgorithm) else 1
+        model.learn(settings.steps - done, callback=monitor, log_interval=interval, reset_num_timesteps=False)
+    storage.write_tensors(folder / storage.WEIGHTS, model.policy.state_dict())
+    if statistics := envs.statistics_of(model.env):
+        storage.write_json(folder / envs.STATISTICS, statistics, indent=None)
+
+    name = settings.algo_name
+    contest = Contest.of({name: trained_agent(folder, settings)}, scoring.id, scoring.described, allow_pickle=False)
+    results = {name: contest.score(name, scoring, settings.episodes, SCORING_SEED), **rivals}
+    report = Report.of(scoring.id, scoring.described, SCORING_SEED, results)
+    plot_curve(folder / "curve.png", monitor.curve, report, list(levels))
+    storage.write_json(folder / storage.RESULTS, report.to_json() | {"curve": monitor.curve})
+    (folder / runs.CHECKPOINT).unlink()
+
+
+def score_rivals(settings: RunSettings, scoring: EnvSetting, progress: bool) -> dict[str, Result]:
+    """The task's baselines, and those shipped agents of the recipe that were made for this very setting."""
+    rows: dict[str, Any] = {name: f"baseline:{name}" for name in scoring.task.rivals(scoring.config)}
+    physics = {key: value for key, value in as_data(scoring.described).items() if key not in scoring.task.interface}
+    for row, shipped in settings.beside.items():
+        theirs = RunSettings.read(folder := locate_run(f"agent:{shipped}"))
+        if as_data(EnvSetting.of(theirs.env, theirs.keywords).described).items() >= physics.items():
+            rows[row] = folder
+    contest = Contest.of(rows, scoring.id, scoring.described, allow_pickle=False)
+    bar = tqdm(rows, "baselines", unit="policy", leave=False, disable=not progress)
+    return {name: contest.score(name, scoring, settings.episodes, SCORING_SEED) for name in bar}
+
+
+def plot_curve(path: Path, curve: LearningCurve, report: Report, levels: list[str]) -> None:
+    """The learning curve of the report's first policy, with the baselines `levels` as flat lines."""
+    agent = report.label(next(iter(report.scores)))
+    metrics = shown_metrics(task_of(report.env), list(report.scores.values()))
+    headlines = [name for name, metric in metrics.items() if metric.headline]
+    with plot(path, f"{agent} on {report.title}", len(headlines), width=6) as panels:
+        for axes, metric in zip(panels, headlines, strict=True):
+            draw_learning(axes, [curve], metric, agent, "black")
+            for number, name in enumerate(levels):
+                dashes = "--" if number < 10 else ":"
+                axes.axhline(report[name][metric].mean, color=f"C{number}", linestyle=dashes, label=as_text(name))
+            axes.set_ylabel(metrics[metric].title)
+        panels[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))

@@ -1,0 +1,87 @@
+"""Playing the episodes that a score comes from."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crack_agents.evaluation.scores import Result
+from gym_crack.core.policy import Predictor
+from gym_crack.core.settings import keywords_of
+from gym_crack.core.simulation import Info
+from gym_crack.envs.setting import EnvSetting
+from gym_crack.envs.vector import NativeVectorEnv, mixed_seed
+
+
+class ScoredEnv(NativeVectorEnv):
+    """A vector env that keeps the score, so that no wrapper around it can change what is reported.
+
+    Its draws follow from `seed` and the physical setting alone, and are apart from those of any env that was seeded
+    with a small integer, as in training.
+    """
+
+    def __init__(self, setting: EnvSetting, episodes: int, seed: int, **changes: Any) -> None:
+        rounds = -(-episodes // setting.task.scoring_batch(setting.config))
+        keywords = keywords_of(setting.config) | changes
+        super().__init__(setting.task, -(-episodes // rounds), setting.episode_steps, **keywords)
+        self.spec = setting.face.spec
+        self._wanted, self._scoring_seed = episodes, mixed_seed(seed, 0)
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the score, and meet the same episodes again."""
+        self._played = 0
+        self._sums: dict[str, Any] = defaultdict(float)
+        self._rounds: list[dict[str, NDArray]] = []
+
+    @property
+    def finished(self) -> bool:
+        """Whether all the episodes have been played."""
+        return len(self._rounds) * self.num_envs >= self._wanted
+
+    def reset(self, *, seed: Any = None, options: dict | None = None) -> tuple[NDArray, dict]:
+        """Begin the next episodes. A wrapper's seed or curriculum would change them, and has no say here."""
+        return super().reset(seed=None if self._played else self._scoring_seed)
+
+    def transition(self, actions: NDArray) -> tuple[NDArray, NDArray, bool, bool, Info]:
+        """Take a step, and add it to the score."""
+        outcome = _, rewards, _, _, info = super().transition(actions)
+        for name, values in {"reward": rewards, **info}.items():
+            self._sums[name] += values.astype(np.float64)
+        self._played += 1
+        if self._played % self.max_episode_steps == 0:
+            self._close_round()
+        return outcome
+
+    def _close_round(self) -> None:
+        means = {name: total / self.max_episode_steps for name, total in self._sums.items()}
+        kept = {"reward": means["reward"]}
+        for name, metric in self.task.metrics.items():
+            if metric.of_episode or name in means:
+                kept[name] = metric.of_episode(means) if metric.of_episode else means[name]
+        self._rounds.append(kept)
+        self._sums.clear()
+
+    def result(self) -> Result:
+        """Each metric in each episode."""
+        rounds, metrics = self._rounds, self.task.metrics
+        episodes = {name: np.concatenate([each[name] for each in rounds])[: self._wanted] for name in rounds[0]}
+        trials = {name: self.max_episode_steps * m.trials(self.simulation) for name, m in metrics.items() if m.trials}
+        return Result(episodes, trials, outside=self.task.outside(self.config))
+
+
+def play(predictor: Predictor, env: ScoredEnv) -> Result:
+    """Let a policy act deterministically until the env has its score. One with wrappers brings its own `play`."""
+    env.restart()
+    if hasattr(predictor, "play"):
+        predictor.play(env)
+        return env.result()
+    observations, state, starts = env.reset()[0], None, True
+    while not env.finished:
+        everyone = np.full(env.num_envs, starts)
+        actions, state = predictor.predict(observations, state=state, episode_start=everyone, deterministic=True)
+        observations = env.transition(actions)[0]
+        if (starts := env.ended) and not env.finished:
+            observations = env.reset()[0]
+    return env.result()

@@ -1,0 +1,65 @@
+"""Recipes for the base station."""
+
+from crack_agents.recipes.recipe import Recipe
+from gym_crack.tasks.crack.config import CrackConfig
+
+PPO = {"gamma": 0.0, "n_steps": 128}
+SAC = {"gamma": 0.0, "buffer_size": 100_000, "learning_starts": 1000}
+
+# Table I: batches of 2000 in episodes of 20, and one rate for every parameter. The paper gives no budget, epochs
+# or replay share, so those are from its authors' code.
+PAPER = Recipe(
+    "securecoder",
+    "cnn",
+    6_000_000,
+    100,
+    {
+        "learning_rate": 0.005,
+        "ent_coef": 1e-4,
+        "gamma": 0.0,
+        "clip_range": 0.2,
+        "n_steps": 20,
+        "batch_size": 2000,
+        "n_epochs": 10,
+        "replay_share": 0.3,
+        "replay_top_share": 0.2,
+        "policy_kwargs": {"offset_speed": 1.0, "concentration_speed": 1.0},
+    },
+    preset="paper",
+)
+ON_PRECODERS = [
+    Recipe("securecoder", "cnn", 300_000, 128, {}),
+    Recipe(
+        "ppo",
+        "mlp",
+        300_000,
+        16,
+        PPO | {"learning_rate": 1e-3, "batch_size": 256, "n_epochs": 5, "policy_kwargs": {"log_std_init": -1.0}},
+    ),
+    Recipe("sac", "mlp", 300_000, 64, SAC | {"learning_rate": 3e-3, "ent_coef": "auto_0.001"}),
+    PAPER,
+]
+ON_FEATURES = [
+    Recipe(
+        "securecoder",
+        "mlp",
+        1_000_000,
+        128,
+        {
+            "learning_rate": 3e-3,
+            "anneal": True,
+            "replay_share": 0.0,
+            "n_steps": 20,
+            "n_epochs": 4,
+            "policy_kwargs": {"concentration": 6.0, "offset_speed": 1.0, "concentration_speed": 2.0},
+        },
+    ),
+    Recipe("ppo", "mlp", 100_000, 16, PPO),
+    Recipe("sac", "mlp", 30_000, 8, SAC),
+    PAPER,
+]
+
+
+def recipes(config: CrackConfig) -> list[Recipe]:
+    """Those for raw precoders, or those for the few numbers of any other encoding."""
+    return ON_PRECODERS if config.encoding in ("polar", "cartesian") else ON_FEATURES

@@ -54,6 +54,8 @@ def allowed(annotation: object) -> str:
         return "one of " * (len(parts) > 1) + ", ".join(map(repr, parts))
     if origin in (typing.Union, types.UnionType):
         return ", or ".join(map(allowed, parts))
+    if origin is type:
+        return f"a subclass of {getattr(parts[0], '__name__', parts[0])}"
     if origin is tuple:
         return (
             f"a list, each {allowed(parts[0])}"

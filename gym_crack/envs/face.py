@@ -60,7 +60,8 @@ class Face:
         config = build(self.task.config, keywords)
         simulation = self.task.simulate(config, batch)
         spaces = simulation.observation_space, simulation.action_space
-        label(*spaces, **labels_of(*spaces), interface={name: getattr(config, name) for name in self.task.interface})
+        interface = {name: as_data(getattr(config, name)) for name in self.task.interface}
+        label(*spaces, **labels_of(*spaces), interface=interface)
         return simulation
 
     def _describe_setting(self) -> None:

@@ -65,6 +65,7 @@ class Contest:
         given = {**find_spec(env).kwargs, **keywords} if env else dict(keywords)
         for name, policy in policies.items():
             require_known_setting(name, policy, env_id, task, bool(env) or bool(given.keys() & task.interface))
+        policies = {name: with_whole_interface(name, policy, task, given) for name, policy in policies.items()}
         inherited = inherited_keywords(policies, task, given, inherit_length=not env)
         # The id may be one policy's, whose interface must not become that of a function beside it.
         defaults = keywords_of(task.config())
@@ -97,7 +98,7 @@ class Contest:
 
     def _scored_on_its_own(self, policy: Policy, key: str, setting: EnvSetting) -> bool:
         """Whether the policy's own keywords lead to the content that is scored, and not the user's to another."""
-        if as_data(policy.keywords.get(key)) != as_data(setting.keywords[key]):
+        if not policy.keywords or as_data(policy.keywords.get(key)) != as_data(setting.keywords[key]):
             return False
         stored = {k: v for k, v in self.task.for_scoring(policy.keywords).items() if not parts_in(v)}
         own = build(self.task.config, setting.keywords | stored)
@@ -154,6 +155,22 @@ def require_known_setting(name: str, policy: Policy, env_id: str, task: Task, in
         )
 
 
+def require_stored(name: str, key: str, value: object) -> None:
+    """Ask for a user's own object, of which only the name was stored."""
+    if needed := parts_in(value):
+        raise ValueError(f"{name} was trained with {key}={needed[0]}, and files store no code. Pass it as {key}=.")
+
+
+def with_whole_interface(name: str, policy: Policy, task: Task, given: Keywords) -> Policy:
+    """The policy, with the user's objects in its interface. A keyword that is newer than a model has its default."""
+    interface = {key: given.get(key, value) if parts_in(value) else value for key, value in policy.interface.items()}
+    for key, value in interface.items():
+        require_stored(name, key, value)
+    if interface and policy.fingerprints is None:
+        interface = {key: getattr(task.config, key) for key in task.interface} | interface
+    return replace(policy, interface=interface)
+
+
 def inherited_keywords(policies: Mapping[str, Policy], task: Task, given: Keywords, inherit_length: bool) -> dict:
     """What the policies were made for, where the user has not chosen. They must agree."""
     defaults = keywords_of(task.config())
@@ -168,8 +185,7 @@ def inherited_keywords(policies: Mapping[str, Policy], task: Task, given: Keywor
         for key, value in made_for.items():
             if key in given or key in task.interface:
                 continue
-            if needed := parts_in(value):
-                raise ValueError(f"{name} was trained with {key}={needed[0]}, which is not stored. Pass it as {key}=.")
+            require_stored(name, key, value)
             if as_data(inherited.setdefault(key, value)) != as_data(value):
                 raise ValueError(
                     f"{name} was trained with {key}={value!r} and {owners[key]} with {key}={inherited[key]!r}. All "

@@ -52,7 +52,8 @@ def learned(
 def from_labels(name: str, predictor: Predictor, spaces: tuple[Space, Space], **about: Any) -> Policy:
     """A policy whose spaces say what it was made for. Those of release 0.1.0 name the interface, and no physics."""
     labels = labels_of(*spaces)
-    made_for = labels.get("setting", {}) | {"interface": labels.get("interface", {}), "interface_known": bool(labels)}
+    made_for = labels.get("setting", {"fingerprints": None})
+    made_for = made_for | {"interface": labels.get("interface", {}), "interface_known": bool(labels)}
     return learned(name, predictor, spaces, **made_for | about)
 
 
@@ -65,7 +66,8 @@ def from_model(name: str, model: BaseAlgorithm | BasePolicy) -> Policy:
     if not env.has_attr("bare_spaces"):
         raise ValueError(f"{name} was not made for a gym-crack environment.")
     if not isinstance(env.unwrapped, SubprocVecEnv):  # A worker would die if asked for a function that cannot pickle.
-        about["keywords"] = keywords_of(env.get_attr("config", 0)[0])
+        keywords = about["keywords"] = keywords_of(env.get_attr("config", 0)[0])
+        about["interface"] = {key: keywords[key] for key in env.get_attr("task", 0)[0].interface}
     for limit in ("max_episode_steps", "_max_episode_steps"):  # Ours, and that of Gymnasium's TimeLimit.
         if env.has_attr(limit) and (steps := env.get_attr(limit, 0)[0]) > 0:
             about["episode_steps"] = steps

@@ -130,8 +130,6 @@ class Agent:
     def as_policy(self, name: str) -> Policy:
         """The agent, with the setting and the interface that it was made for."""
         keywords = dict(self.keywords)
-        if needed := parts_in(self._interface):
-            raise ValueError(f"{self.folder} was trained with {needed[0]}. Pass that to crack_agents.load.")
         return learned(
             name,
             self,

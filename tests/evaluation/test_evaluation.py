@@ -11,8 +11,6 @@ from stable_baselines3 import PPO
 import crack_agents
 from crack_agents import evaluate
 from crack_agents.cli import main
-from crack_agents.evaluation.report import write_csv
-from crack_agents.evaluation.scores import Tally
 
 SMALL = {"num_antennas": 6, "num_elements": 8}
 

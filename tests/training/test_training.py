@@ -16,9 +16,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import crack_agents
 from crack_agents.cli import main
+from crack_agents.evaluation.names import SHIPPED
 from crack_agents.training import runs, victim_training
 from crack_agents.training import train as training
-from crack_agents.training.agent import SHIPPED
 from gym_crack.core import storage
 
 TINY = {"num_antennas": 4, "num_users": 2, "num_elements": 8, "episodes": 4, "compare": False, "progress": False}

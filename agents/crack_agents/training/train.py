@@ -28,7 +28,6 @@ from crack_agents.training.options import MAX_SEED
 from crack_agents.training.plan import RunSettings, plan
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data
-from gym_crack.core.settings import Keywords
 from gym_crack.core.torch_state import plain_torch
 from gym_crack.envs.setting import EnvSetting, task_of
 
@@ -59,9 +58,7 @@ def train(
     if resume and out is not None and runs.is_used(Path(out)):
         return run(resumed(Path(out), env, keywords), Path(out), resume, progress)
     # What else the run that is resumed needs, its folder will say.
-    naming: Keywords = {
-        key: keywords[key] for key in ("algo", "policy", "preset", "seed", "init_from") if key in keywords
-    }
+    naming = {key: value for key, value in keywords.items() if key in ("algo", "preset", "seed", "init_from")}
     name = folder_name(plan(env, naming) if resume else (settings := plan(env, keywords)))
     if resume:
         out = runs.folder_to_resume(out, name)

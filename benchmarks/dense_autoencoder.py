@@ -9,9 +9,9 @@ import math
 import numpy as np
 import torch
 
-from gym_crack.autoencoder.attacks import push_toward
 from gym_crack.autoencoder.config import LinkConfig
-from gym_crack.autoencoder.link import Link, Symbols
+from gym_crack.autoencoder.link import Link
+from gym_crack.autoencoder.target import Symbols
 
 
 def correlation(size: int, spacing: float, config: LinkConfig) -> np.ndarray:
@@ -74,22 +74,31 @@ class DenseLink:
         cascade = self.cascade(codebook[messages], *(channel.draw(len(messages)) for channel in self.channels))
         received = (cascade @ codebook[messages][..., None])[..., 0] + perturbations.repeat_interleave(block, 0)
         received += 10 ** (-snr_db / 20) * torch.randn_like(received)
-        decided = victim.decode(received, victim.decoder.prepare(cascade, codebook)).argmax(1)
+        decided = victim.decode(received, cascade).argmax(1)
         return (decided != messages).view(-1, block).sum(1)
 
 
 def looped_search(victim: Link, symbols: Symbols, max_radius: float, inner_steps: int, bisections: int) -> tuple | None:
     """Lines 18 to 39 for one symbol and one class at a time: the best symbol and its displacement."""
+
+    def gradient(signal: torch.Tensor, context: torch.Tensor, target: int) -> torch.Tensor:
+        signal = signal.clone().requires_grad_()
+        (-victim.score(signal[None, None], context[None])[0, 0].log_softmax(0)[target]).backward()
+        return signal.grad / signal.grad.norm()
+
     found = []
-    for index, message in enumerate(symbols.messages.tolist()):
-        for target in set(range(victim.config.num_messages)) - {message}:
-            low, high = 0.0, max_radius
+    for index, (message, w, context) in enumerate(zip(*symbols[:3], strict=True)):
+        for target in set(range(victim.num_messages)) - {int(message)}:
+            low, high, p_norm = 0.0, max_radius, gradient(w, context, target)
             for _ in range(bisections):
-                radius, one = (low + high) / 2, symbols.select(slice(index, index + 1))
-                displacement, lead = push_toward(victim, one, torch.tensor([target]), radius, inner_steps)
-                if lead < 0:
+                radius, p_temp, w_adv = (low + high) / 2, p_norm, w
+                for _ in range(inner_steps):
+                    w_adv = w_adv - radius / inner_steps * p_temp
+                    p_temp = gradient(w_adv, context, target)
+                p_norm, logits = p_temp, victim.score(w_adv[None, None], context[None])[0, 0]
+                if logits.argmax() != message:
                     high = radius
-                    found.append((radius, lead.item(), index, displacement[0]))
+                    found.append((radius, (logits[message] - logits.max()).item(), index, w_adv - w))
                 else:
                     low = radius
     return min(found, key=lambda entry: entry[:2])[2:] if found else None

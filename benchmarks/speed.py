@@ -174,10 +174,11 @@ def autoencoder() -> Iterator[Row]:
     for keywords in ({"num_scatterers": 3}, {"victim": "hardened"}, {"attack_channel": "double-scattering"}):
         ((key, value),) = keywords.items()
         yield f"Autoencoder, `{key}={value!r}`", door("gym.make_vec", ATTACK, **keywords), ""
-    search = (victim, victim.draw(20, 8, victim.generator(0)), 2 * attacks.Threat(victim).radius, 20, 5)
-    start = time.perf_counter()
-    dense_autoencoder.looped_search(*search)
-    looped, batched = (time.perf_counter() - start) * 1e6, microseconds(partial(attacks.smallest_displacement, *search))
+    threat = attacks.Threat(victim)
+    block, start = threat.draw(20, threat.generator(0)), time.perf_counter()
+    dense_autoencoder.looped_search(victim, block, 2 * threat.radius, 20, 5)
+    looped = (time.perf_counter() - start) * 1e6
+    batched = microseconds(partial(attacks.rmaep, threat, blocks=1, restarts=1))
     yield "RMAEP, one block", batched, f"{looped / batched:.0f}x the loop over classes and symbols"
 
 

@@ -10,11 +10,11 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs
+from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 from torch import Tensor
 
-from gym_crack.autoencoder.attacks import unit
-from gym_crack.autoencoder.networks import as_complex, as_real
+from gym_crack.autoencoder.modes import victim_mode
+from gym_crack.autoencoder.signals import as_complex, as_real, unit
 from gym_crack.core.settings import number
 
 # A rollout with this many effective hits takes half of the full step.
@@ -28,16 +28,24 @@ class CovariancePolicy(BasePolicy):
     covariance: Tensor
     moment: Tensor
 
+    @victim_mode()
     def __init__(
-        self, observation_space: spaces.Space, action_space: spaces.Space, *_: Any, use_sde: bool = False
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        lr_schedule: Schedule | None = None,
+        use_sde: bool = False,
+        normalize_images: bool = True,
     ) -> None:
-        super().__init__(observation_space, action_space)
+        # SB3's algorithm passes the third and fourth arguments, and its `load` the fifth.
+        super().__init__(observation_space, action_space, normalize_images=normalize_images)
         size = spaces.flatdim(action_space) // 2
         self.register_buffer("covariance", as_real(torch.eye(size, dtype=torch.complex64) / size))
-        self.register_buffer("moment", torch.zeros(2 * size))
+        self.register_buffer("moment", torch.zeros(2 * size, dtype=torch.float32))
 
     @property
     def device(self) -> torch.device:
+        """Where its state is."""
         return self.moment.device
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> Tensor:
@@ -53,6 +61,7 @@ class CovariancePolicy(BasePolicy):
         return torch.cat([chosen.real, chosen.imag], -1)
 
     def predict_values(self, observation: Tensor) -> Tensor:
+        """Zeros: there is no critic."""
         return observation.new_zeros(len(observation), 1)
 
     def forward(self, observation: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
@@ -84,7 +93,9 @@ class CovarianceSearch(OnPolicyAlgorithm):
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy"], []  # There is no optimizer.
 
+    @victim_mode()
     def train(self) -> None:
+        """Move the covariance toward the last rollout's hits."""
         rewards = torch.tensor(self.rollout_buffer.rewards, device=self.device).flatten()
         actions = torch.complex(
             *torch.tensor(self.rollout_buffer.actions, device=self.device).flatten(0, 1).chunk(2, 1)

@@ -44,6 +44,17 @@ def spectrum(correlation: Tensor) -> tuple[Tensor, Tensor]:
     return values[kept], vectors[:, kept]
 
 
+def scatterer_powers(config: LinkConfig) -> Tensor:
+    """The eigenvalues of the scatterers' correlation S (Eq. 8) that are not zero, in rising order."""
+    return spectrum(correlation(config.num_scatterers, config.scatterer_spacing_wavelengths, config))[0]
+
+
+def effective_rank(config: LinkConfig) -> int:
+    """How many scatterers count: the eigenvalues of S that reach a tenth of the largest."""
+    powers = scatterer_powers(config)
+    return int((powers >= powers[-1] / 10).sum())
+
+
 class Factors(NamedTuple):
     """Channel matrices `left @ right`, of shapes `[S, rows, rank]` and `[S, rank, columns]`; rank <= SC + 1."""
 
@@ -51,12 +62,16 @@ class Factors(NamedTuple):
     right: Tensor
 
     def dense(self) -> Tensor:
+        """The matrices themselves, `[S, rows, columns]`."""
         return self.left @ self.right
 
-    def seen_by(self, rows: Tensor) -> Tensor:
-        """`rows @ self`, multiplied in the cheaper order."""
-        rank, columns = self.right.shape[1:]
-        return rows @ self.left @ self.right if rank <= columns else rows @ self.dense()
+    def compact(self) -> "Factors":
+        """The same matrices, in factors whose rank is at most the number of columns."""
+        count, rank, columns = self.right.shape
+        if rank <= columns:
+            return self
+        identity = torch.eye(columns, dtype=self.right.dtype, device=self.right.device)
+        return Factors(self.dense(), identity.expand(count, -1, -1))
 
     def carry(self, signals: Tensor) -> Tensor:
         """What arrives of `signals`, `[S, columns]` to `[S, rows]`."""
@@ -79,11 +94,14 @@ class Side(nn.Module):
     def draw(self, count: int, weights: Tensor, generator: torch.Generator) -> Tensor:
         """`[count, scatterers + 1, size]`: Gaussian rows of variance 2, then the line of sight, each weighted."""
         (size, rank), scatterers = self.root.shape, len(weights) - 1
-        white = torch.randn(scatterers, 2 * count, rank, generator=generator, device=weights.device)
-        rows = self.line_of_sight.new_empty(scatterers + 1, count, size)
-        torch.complex(*(white @ (weights[:-1, None, None] * self.root.T)).chunk(2, 1), out=rows[:-1])
-        rows[-1] = weights[-1] * self.line_of_sight
-        return rows.transpose(0, 1)
+        white = torch.randn(
+            scatterers, 2 * count, rank, generator=generator, dtype=weights.dtype, device=weights.device
+        )
+        real, imaginary = (white @ (weights[:-1, None, None] * self.root.T)).transpose(0, 1).chunk(2)
+        rows = self.line_of_sight.new_empty(count, scatterers + 1, size)
+        torch.complex(real, imaginary, out=rows[:, :-1])
+        rows[:, -1] = weights[-1] * self.line_of_sight
+        return rows
 
 
 class ScatteringLink(nn.Module):
@@ -97,11 +115,12 @@ class ScatteringLink(nn.Module):
         self.receiver = Side(target.correlation(config), target.response(source.position, spacing))
         self.sender = Side(source.correlation(config), source.response(target.position, spacing))
         # Q and P are unitarily invariant, so only the eigenvalues of S matter. Some are zero when angles alias.
-        values, _ = spectrum(correlation(scatterers, config.scatterer_spacing_wavelengths, config))
-        powers = torch.cat([values / (4 * scatterers), torch.tensor([chi])]) * gain / (chi + 1)
+        scattered = scatterer_powers(config) / (4 * scatterers)
+        powers = torch.cat([scattered, scattered.new_tensor([chi])]) * gain / (chi + 1)
         self.register_buffer("weights", powers.sqrt().float(), persistent=False)
 
     def draw(self, count: int, generator: torch.Generator) -> Factors:
+        """`count` independent channels."""
         left = self.receiver.draw(count, self.weights, generator)
         return Factors(left.mT, self.sender.draw(count, torch.ones_like(self.weights), generator))
 
@@ -139,4 +158,5 @@ class Route(nn.Module):
         self.links = nn.ModuleList(ScatteringLink(*pair, gain, config) for pair, gain in zip(ends, gains, strict=True))
 
     def forward(self, count: int, generator: torch.Generator) -> Paths:
+        """The five links of `count` symbols."""
         return Paths(*(link.draw(count, generator) for link in self.links))  # type: ignore[operator]

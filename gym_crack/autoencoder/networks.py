@@ -6,15 +6,7 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from gym_crack.autoencoder.config import LinkConfig
-
-
-def as_real(signal: Tensor) -> Tensor:
-    """`[..., n]` complex to `[..., 2 n]` real, interleaved."""
-    return torch.view_as_real(signal).flatten(-2)
-
-
-def as_complex(features: Tensor) -> Tensor:
-    return torch.view_as_complex(features.float().unflatten(-1, (-1, 2)))
+from gym_crack.autoencoder.signals import as_complex, as_real
 
 
 class Network(nn.Module):
@@ -28,9 +20,11 @@ class Network(nn.Module):
         self.last = nn.Linear(width, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
+        """`[S, inputs]` to `[S, outputs]`."""
         return self.after_first(self.first(features))
 
     def after_first(self, hidden: Tensor) -> Tensor:
+        """All that follows the first linear layer."""
         return self.last(self.second_norm(self.second(self.first_norm(hidden).relu_())).relu_())
 
     def fold_norms(self) -> None:
@@ -42,18 +36,22 @@ class Network(nn.Module):
 
 
 class Encoder(nn.Module):
+    """Maps each one-hot message to the signal of the transmit antennas."""
+
     def __init__(self, config: LinkConfig) -> None:
         super().__init__()
         self.network = Network(config.num_messages, config.encoder_width, 2 * config.num_tx_antennas)
 
     def forward(self) -> Tensor:
         """Every message's codeword, `[messages, N_t]`, at a mean power of 1."""
-        one_hot = torch.eye(self.network.first.in_features, device=self.network.first.weight.device)
-        codewords = self.network(one_hot).float()
+        weight = self.network.first.weight
+        codewords = self.network(torch.eye(weight.shape[1], dtype=weight.dtype, device=weight.device)).float()
         return as_complex(codewords * codewords.square().sum(-1).mean().rsqrt())
 
 
 class Surface(nn.Module):
+    """Maps the signal that falls on a surface, `[S, N]`, to its reflection coefficients."""
+
     def __init__(self, config: LinkConfig) -> None:
         super().__init__()
         self.network = Network(2 * config.num_elements, config.surface_width, 2 * config.num_elements)
@@ -101,6 +99,7 @@ class CoherentDecoder(nn.Module):
         return torch.cat([expected, expected.square().sum(-1, keepdim=True)], -1)
 
     def forward(self, received: Tensor, context: Tensor) -> Tensor:
+        """Logits `[S, T, messages]` for `T` trial signals per symbol, `[S, T, N_r]`."""
         # |A r|^2 is common to all messages, so it is left out.
         doubled = 2 * as_real(received @ as_complex(self.metric).T)
         with torch.autocast(received.device.type, enabled=False):

@@ -1,7 +1,7 @@
-"""The attacks that do not learn, as policies."""
+"""The attacks that do not learn, as policies. Torch is loaded only when one is built."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,29 +14,39 @@ if TYPE_CHECKING:
 
 
 def as_action(perturbation: "Tensor", radius: float) -> NDArray:
+    """The action that sends `perturbation`, `[..., N_r]` complex to `[..., 2 N_r]` real."""
     scaled = perturbation.numpy(force=True) / radius
     return np.concatenate([scaled.real, scaled.imag], -1).clip(-1, 1)
 
 
 def silent(env: Face, seed: int) -> Baseline:
+    """Sends nothing."""
     return constant(np.zeros(env.simulation.action_space.shape))
 
 
-def perturbing(attack: str, env: Face, seed: int, **options: Any) -> Baseline:
-    from gym_crack.autoencoder import attacks  # Loads torch, which a list of the baselines' names does without.
+def jammer(env: Face, seed: int, *, beamed: bool) -> Baseline:
+    """Draws a new perturbation for each block."""
+    from gym_crack.autoencoder import attacks
 
-    threat = attacks.Threat(env.victim, env.config.snr_db, env.config.psr_db, env.config.scattering)
-    if attack != "jamming":
-        return constant(as_action(getattr(attacks, attack)(threat, seed, **options), threat.radius))
+    threat = env.threat
+    draw = attacks.beamed_jamming(threat, seed) if beamed else partial(attacks.jamming, threat)
     generator = threat.generator(seed)
-    return Baseline(lambda seen: as_action(attacks.jamming(threat, len(seen), generator, **options), threat.radius))
+    return Baseline(lambda observations: as_action(draw(len(observations), generator), threat.radius))
+
+
+def crafted(attack: str, env: Face, seed: int, **options: object) -> Baseline:
+    """Sends in every block the one perturbation that this function of `attacks` works out."""
+    from gym_crack.autoencoder import attacks
+
+    return constant(as_action(getattr(attacks, attack)(env.threat, seed, **options), env.threat.radius))
 
 
 BASELINES = (
     Policy(silent, "none"),
     RANDOM,
-    Policy(partial(perturbing, "jamming"), "jamming"),
-    Policy(partial(perturbing, "rmaef"), "rmaef", knows="white-box", crafted=True),
-    Policy(partial(perturbing, "rmaep"), "rmaep", knows="white-box", crafted=True),
-    Policy(partial(perturbing, "universal_pgd"), "universal-pgd", knows="white-box", crafted=True),
+    Policy(partial(jammer, beamed=False), "jamming"),
+    Policy(partial(jammer, beamed=True), "beamed-jamming"),
+    Policy(partial(crafted, "rmaef"), "rmaef", knows="white-box", crafted=True),
+    Policy(partial(crafted, "rmaep"), "rmaep", knows="white-box", crafted=True),
+    Policy(partial(crafted, "universal_pgd"), "universal-pgd", knows="white-box", crafted=True),
 )

@@ -12,15 +12,20 @@ def normal(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return (rng.standard_normal(shape) + 1j * rng.standard_normal(shape)) / np.sqrt(2)
 
 
-def response(size: int, origin: tuple, target: tuple) -> np.ndarray:
-    offset = np.subtract(target, origin)
-    return np.exp(1j * np.pi * np.arange(size) * offset[0] / np.linalg.norm(offset))
+def response(size: int, origin: tuple, target: tuple, rows: int = 1) -> np.ndarray:
+    x, _, z = np.subtract(target, origin) / np.linalg.norm(np.subtract(target, origin))
+    row, column = np.divmod(np.arange(size), size // rows)
+    return np.exp(1j * np.pi * (column * x + row * z))
 
 
 def rician(s: Scenario, rng: np.random.Generator, link: str, ends: tuple, line_of_sight: np.ndarray) -> np.ndarray:
+    scatter = normal(rng, *line_of_sight.shape)
+    if link == "ris_bs" and (paths := s.ris_bs_paths):  # For linear arrays.
+        at_bs, at_ris = (np.exp(1j * np.pi * np.outer(range(n), rng.uniform(-1, 1, paths))) for n in scatter.shape)
+        scatter = at_bs @ np.diag(normal(rng, paths)) @ at_ris.T / np.sqrt(paths)
     kappa, distance = getattr(s, f"{link}_rician_factor"), np.linalg.norm(np.subtract(*ends))
     gain = 10 ** (s.path_loss_at_1m_db / 10) * distance ** -getattr(s, f"{link}_exponent")
-    return np.sqrt(gain / (1 + kappa)) * (np.sqrt(kappa) * line_of_sight + normal(rng, *line_of_sight.shape))
+    return np.sqrt(gain / (1 + kappa)) * (np.sqrt(kappa) * line_of_sight + scatter)
 
 
 def spiral(users: int) -> list[tuple]:
@@ -51,16 +56,29 @@ def surfaces(s: Scenario, rng: np.random.Generator) -> tuple[np.ndarray, list[np
     return phi, [phi]
 
 
-def interval(s: Scenario, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The uplink `[M, K]`, and the downlink of the users and then the eavesdropper, `[S, K + 1, M]`."""
-    bs, ris, antennas, elements = s.bs_position, s.ris_position, s.num_antennas, s.num_elements
-    people = [*(("user", place) for place in s.user_positions or spiral(s.num_users)), ("eve", s.eve_position)]
-    direct = np.stack([rician(s, rng, f"{who}_bs", (bs, p), response(antennas, bs, p)) for who, p in people], 1)
-    incident = np.stack([rician(s, rng, f"{who}_ris", (ris, p), response(elements, ris, p)) for who, p in people], 1)
-    ris_bs = rician(s, rng, "ris_bs", (bs, ris), np.outer(response(antennas, bs, ris), response(elements, ris, bs)))
-    (up, downs), identity = surfaces(s, rng), np.eye(elements)
+def join(ris_bs: np.ndarray, direct: np.ndarray, incident: np.ndarray, up: np.ndarray, downs: list) -> tuple:
+    """The uplink `[M, K]`, and the downlink of the users and then the eavesdropper, `[S, K + 1, M]`. `direct` and
+    `incident` have a column for each of those receivers."""
+    identity = np.eye(len(up))
     uplink = ris_bs @ (up - identity) @ incident[:, :-1] + direct[:, :-1]
     return uplink, np.stack([incident.T @ (phi - identity) @ ris_bs.T + direct.T for phi in downs])
+
+
+def interval(s: Scenario, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Draw the links and the surface, and join them."""
+    bs, ris = s.bs_position, s.ris_position
+
+    def at_bs(target: tuple) -> np.ndarray:
+        return response(s.num_antennas, bs, target, s.bs_rows)
+
+    def at_ris(target: tuple) -> np.ndarray:
+        return response(s.num_elements, ris, target, s.ris_rows)
+
+    people = [*(("user", place) for place in s.user_positions or spiral(s.num_users)), ("eve", s.eve_position)]
+    direct = np.stack([rician(s, rng, f"{who}_bs", (bs, p), at_bs(p)) for who, p in people], 1)
+    incident = np.stack([rician(s, rng, f"{who}_ris", (ris, p), at_ris(p)) for who, p in people], 1)
+    ris_bs = rician(s, rng, "ris_bs", (bs, ris), np.outer(at_bs(ris), at_ris(bs)))
+    return join(ris_bs, direct, incident, *surfaces(s, rng))
 
 
 def rates(downlinks: np.ndarray, precoder: np.ndarray, noise_w: float) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,18 @@ from gym_crack.miso.attacks import Attack
 from gym_crack.miso.channels import ChannelModel, Channels, Links, draw_channels
 from gym_crack.miso.channels.data import ChannelData, load_channel_data
 from gym_crack.miso.geometry import Site
-from gym_crack.miso.precoders import at_power, mrt, null_steering, rzf, single_user, wmmse, zf
+from gym_crack.miso.precoders import (
+    anti_jamming,
+    at_power,
+    mrt,
+    null_steering,
+    rzf,
+    single_user,
+    wmmse,
+    zf,
+    zf_equal_power,
+    zf_outside,
+)
 from gym_crack.miso.rates import Rates, compute_rates
 from gym_crack.miso.sampling import complex_normal
 from gym_crack.miso.scenario import Scenario
@@ -21,6 +32,7 @@ __all__ = [
     "Setting",
     "Site",
     "Surface",
+    "anti_jamming",
     "at_power",
     "complex_normal",
     "compute_rates",
@@ -33,4 +45,6 @@ __all__ = [
     "single_user",
     "wmmse",
     "zf",
+    "zf_equal_power",
+    "zf_outside",
 ]

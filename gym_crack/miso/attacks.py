@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Surface elements that the heuristic scores at once.
 SEARCH_ELEMENTS = 2**15
-OPTIMISER_ROUNDS = 20
+OPTIMISER_ROUNDS = 60
 
 Attack = Callable[[np.random.Generator, Shape, "Scenario", Site], Setting]
 """Draws settings of shape `[settings, episodes, N]` for a site of `episodes`."""
@@ -78,11 +78,11 @@ def optimised(rng: np.random.Generator, shape: Shape, scenario: Scenario, site: 
     coefficients = np.ascontiguousarray(np.moveaxis(by_unit, 0, -2))
 
     turns = np.ones((*units, 1), np.complex64)
+    inertia = scenario.num_users / units[-1] / 2  # Half the gradient's usual length; with none it would oscillate.
     for _ in range(OPTIMISER_ROUNDS):
         gaps = coefficients @ turns
         gradient = (coefficients.mT @ (gaps.conj() / (np.abs(gaps) ** 2 + 1e-20))).conj()
-        # The old phasor gets the gradient's usual length, K / units, since a full step would oscillate.
-        turns = gradient + scenario.num_users / units[-1] * turns
+        turns = gradient + inertia * turns
         turns *= 1 / np.abs(turns)
     turned = np.empty_like(gain)
     for elements in (first, second):

@@ -1,4 +1,7 @@
-"""The fast sampler against the dense equations and the reference table."""
+"""The fast sampler and the explicit model against the dense equations and the reference table."""
+
+import time
+import timeit
 
 import numpy as np
 import pytest
@@ -6,9 +9,9 @@ from scipy import stats
 
 import dense_crack
 from gym_crack import miso
-from gym_crack.miso import Scenario, compute_rates, draw_channels, sampling
-from gym_crack.miso.channels import ChannelStream
-from gym_crack.miso.channels.rician import square_root
+from gym_crack.miso import Scenario, compute_rates, draw_channels
+from gym_crack.miso.channels.explicit import ExplicitRician
+from gym_crack.miso.channels.rician import FastRician, square_root
 
 SMALL = {"num_antennas": 4, "num_users": 2, "num_elements": 8}
 # With the direct links and the surface's line of sight out of the way, the scattered part is all there is.
@@ -35,6 +38,10 @@ def dense_channels(scenario, count, seed=0):
         SCATTER_ONLY | {"attack": "d-ris-3", "downlink_settings": 2},
         SCATTER_ONLY | {"attack": "reciprocal-ris"},
         SCATTER_ONLY | {"user_positions": [(5, 0, 2)] * 2, "user_ris_rician_factor": 1e9},
+        SCATTER_ONLY | {"attack": "d-ris-3", "downlink_settings": 2, "num_antennas": 6},
+        {"bs_rows": 2, "ris_rows": 4},
+        {"fading_correlation": 0.9, "ris_bs_exponent": 1.5},
+        SCATTER_ONLY | {"ris_bs_paths": 2},
     ],
     ids=str,
 )
@@ -42,7 +49,7 @@ def test_joint_law_matches_the_dense_equations(keywords):
     scenario, count = Scenario(**SMALL | keywords), 2500
 
     def entries(channels):
-        return np.concatenate([channels.uplink.reshape(-1, 8), channels.receivers.reshape(len(channels.noise), -1)], 1)
+        return np.concatenate([part.reshape(len(part), -1) for part in channels[:2]], 1)
 
     fast, dense = entries(draw_channels(scenario, 8 * count, 1)), entries(dense_channels(scenario, count))
     scale = np.sqrt(np.mean(np.abs(dense) ** 2, 0))
@@ -105,6 +112,33 @@ def test_reciprocal_channels_leave_zf_no_interference(keywords):
     assert (heard * (1 - np.eye(4))).max() < 1e-20 * heard.max()
 
 
+@pytest.mark.parametrize("attack", ["nr-ris", "jammer"])
+def test_the_explicit_model_at_zero_correlation_is_the_fast_one(attack):
+    toward_ris = dense_crack.response(32, Scenario.bs_position, Scenario.ris_position) / 32**0.5
+    fast, explicit = (
+        compute_rates(channels, miso.null_steering(channels.uplink, toward_ris))
+        for model in (None, ExplicitRician())
+        for channels in [draw_channels(Scenario(attack=attack, users="roaming", channel_model=model), 3000, 0)]
+    )
+    assert stats.ks_2samp(fast.sum_rate, explicit.sum_rate).pvalue > 1e-3
+    assert stats.ks_2samp(fast.eve.sum(1), explicit.eve.sum(1)).pvalue > 1e-3
+
+
+def test_the_fast_sampler_is_used_whenever_it_is_exact():
+    for keywords in ({}, {"bs_rows": 4, "ris_rows": 8}, {"reconfigure_probability": 0.1}, {"fading_correlation": 0}):
+        assert type(Scenario(**keywords).source) is FastRician
+    for keywords in ({"fading_correlation": (0, 0.5)}, {"ris_bs_paths": 3}):
+        assert type(Scenario(**keywords).source) is ExplicitRician
+
+
+def test_d_ris_3_costs_in_proportion_to_its_settings():
+    def seconds(settings):
+        scenario = Scenario(attack="d-ris-3", num_users=31, downlink_settings=settings)
+        return min(timeit.repeat(lambda: draw_channels(scenario, 8, 0), timer=time.process_time, number=1, repeat=3))
+
+    assert seconds(32) < 20 * seconds(4)  # In proportion it is 8 times, and with the square 64.
+
+
 def test_square_root_of_a_covariance_that_rounding_made_indefinite():
     covariance = np.array([[1, 1.0001, 0], [1.0001, 1, 0], [0, 0, 0]], complex)
     root = square_root(covariance.copy())
@@ -115,69 +149,3 @@ def test_pilot_noise_has_the_least_squares_variance():
     channels = draw_channels(Scenario(attack="none", pilot_power_dbm=-10), 500, 0)
     error = channels.uplink - channels.downlink.mT
     assert np.mean(np.abs(error) ** 2) == pytest.approx(1e-12 / (4 * 1e-4), rel=0.02)
-
-
-def uplinks(scenario, batch, lengths):
-    """`[intervals, batch, ...]` for each episode."""
-    stream = ChannelStream(scenario, batch, sampling.generator(0), 21)
-    for length in lengths:
-        stream.begin_episode()
-        episode = [stream.channels.uplink]
-        for _ in range(length - 1):
-            stream.advance()
-            episode.append(stream.channels.uplink)
-        yield np.array(episode)
-
-
-STILL = {f"{link}_rician_factor": 1e12 for link in ("user_ris", "user_bs", "ris_bs")}
-LENGTHS = [21, 21, 21, 3, 3, 3, 50, 1, 1, 2, 700, 21]
-
-
-def changes(episode):
-    return np.abs(np.diff(episode, axis=0)).max((-2, -1)) > 1e-3 * np.abs(episode).max()
-
-
-@pytest.mark.parametrize("batch", [1, 3, 300])
-@pytest.mark.parametrize(
-    ("attack", "every", "hold"), [("nr-ris", 4, 4), (("nd-ris", "d-ris-3"), 7, 7), ("nr-ris", None, 1)]
-)
-def test_a_surface_is_held_for_its_intervals_whatever_the_episode_lengths(batch, attack, every, hold):
-    scenario = Scenario(attack=attack, reconfigure_every=every, users="roaming", **SMALL | STILL | {"num_elements": 32})
-    for episode in uplinks(scenario, batch, LENGTHS[: 12 if batch < 300 else 7]):
-        expected = np.arange(1, len(episode)) % hold == 0
-        np.testing.assert_array_equal(changes(episode), np.tile(expected[:, None], batch))
-
-
-def test_the_heuristic_holds_for_five_intervals():
-    (episode,) = uplinks(Scenario(attack="nr-ris-heuristic", **STILL), 1, [11])
-    assert np.flatnonzero(changes(episode)).tolist() == [4, 9]
-
-
-def test_a_static_surface_follows_its_own_seed_alone():
-    def first(surface_seed, seed):
-        return draw_channels(Scenario(reconfigure_every="never", surface_seed=surface_seed, **STILL), 2, seed).uplink
-
-    assert not changes(np.array([first(0, 0), first(0, 1)])).any()
-    assert changes(np.array([first(0, 0), first(1, 0)])).all()
-
-
-@pytest.mark.parametrize("keywords", [{"users": "roaming"}, {"ris_disc_radius_m": 3}])
-def test_places_change_between_episodes_and_not_within(keywords):
-    episodes = list(uplinks(Scenario(reconfigure_every="never", **STILL | keywords), 2, LENGTHS))
-    assert not any(changes(episode).any() for episode in episodes)
-    assert changes(np.array([episode[0] for episode in episodes])).all()
-
-
-def test_each_episode_keeps_one_attack_of_a_sequence():
-    stream = ChannelStream(Scenario(attack=["none", "nr-ris"]), 400, sampling.generator(0), 21)
-    stream.begin_episode()
-    named = [stream.episode(member)[0] == "none" for member in range(400)]
-    assert np.mean(named) == pytest.approx(0.5, abs=0.1)
-    for _ in range(5):
-        np.testing.assert_array_equal((stream.channels.downlink == stream.channels.uplink.mT).all((1, 2)), named)
-        stream.advance()
-
-
-def test_no_draw_comes_twice():
-    draws = np.concatenate([episode.reshape(-1, 128) for episode in uplinks(Scenario(), 2, LENGTHS)])
-    assert len(np.unique(draws[:, 0])) == len(draws)

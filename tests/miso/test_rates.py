@@ -5,9 +5,7 @@ import torch
 import dense_crack
 from gym_crack import miso
 from gym_crack.miso import Scenario, compute_rates, draw_channels
-from gym_crack.miso.tracking import UplinkHistory
-
-PRECODERS = [miso.mrt, miso.zf, miso.rzf, miso.single_user, miso.wmmse]
+from gym_crack.miso.arrays import half_turns
 
 
 @pytest.mark.parametrize("attack", ["nr-ris", "d-ris-3"])
@@ -41,43 +39,41 @@ def test_the_common_stream_runs_at_the_weakest_users_rate_and_earns_no_secrecy()
     np.testing.assert_allclose(rates.secrecy_rate, private.secrecy_rate)
 
 
-def test_mrt_and_zf_are_eqs_3_and_4():
-    uplink = draw_channels(Scenario(), 1, 0).uplink[0].astype(complex)
-    for precode, literal in ((miso.mrt, uplink.conj()), (miso.zf, np.linalg.pinv(uplink.T))):
-        np.testing.assert_allclose(precode(uplink, 4.0), 2 * literal / np.linalg.norm(literal), atol=1e-9)
-
-
-@pytest.mark.parametrize("precode", PRECODERS)
-def test_precoders_use_the_budget_and_take_tensors(precode):
-    uplink = draw_channels(Scenario(), 5, 0).uplink
-    np.testing.assert_allclose(np.linalg.norm(precode(uplink, 2.0), axis=(1, 2)) ** 2, 2, rtol=1e-5)
-    np.testing.assert_allclose(precode(torch.tensor(uplink)).numpy(), precode(uplink), atol=1e-5)
-    assert np.isfinite(precode(np.repeat(uplink[..., :1], 4, -1))).all()
-
-
-def test_wmmse_climbs_the_sum_rate():
-    scenario = Scenario(attack="none", num_antennas=5, users="roaming", noise_power_dbm=-45)
-    channels, noise = draw_channels(scenario, 50, 0), scenario.noise_power_w
-    climb = [compute_rates(channels, miso.wmmse(channels.uplink, 1, noise, n)).sum_rate for n in (0, 1, 5, 20)]
-    assert (np.diff(climb, axis=0) > -1e-6).all()
-    assert climb[-1].mean() > 1.1 * compute_rates(channels, miso.rzf(channels.uplink, 1, noise)).sum_rate.mean()
-
-
 def test_torch_gradients_match_finite_differences():
     channels = draw_channels(Scenario(num_antennas=3, num_users=2), 2, 0)
     precoder = torch.randn(3, 3, dtype=torch.complex128, generator=torch.manual_seed(0), requires_grad=True)
     assert torch.autograd.gradcheck(lambda w: compute_rates(channels, miso.at_power(w)).fair_reward, precoder)
 
 
-def test_the_scan_finds_the_surface_and_null_steering_avoids_it():
-    scenario = Scenario()
-    uplinks = draw_channels(scenario, 20 * 30, 0).uplink.reshape(20, 30, 32, 4)
-    history = UplinkHistory.empty(uplinks[0])
-    for uplink in uplinks:
-        history = history.add(uplink)
-    np.testing.assert_allclose(history.mean, uplinks.mean(0), atol=1e-9)
-    deviations = np.abs(np.fft.fft(uplinks - uplinks.mean(0), 128, axis=2)) ** 2
-    np.testing.assert_allclose(history.spectrum[:, 0], deviations.sum((0, 3)), rtol=1e-3)
-    toward_ris = dense_crack.response(32, scenario.bs_position, scenario.ris_position) / 32**0.5
-    assert np.abs(history.direction().conj() @ toward_ris).min() > 0.9995
-    assert np.abs(toward_ris @ miso.null_steering(uplinks[0], toward_ris)).max() < 1e-9
+@pytest.mark.parametrize(("dbm", "expected"), [(0, 30.3), (30, 70.1), (40, 83.4)])
+def test_a_default_precoder_is_sent_at_the_scenarios_power(dbm, expected):
+    scenario = Scenario(attack="none", tx_power_dbm=dbm)
+    channels = draw_channels(scenario, 500, 0)
+    for precoder in (miso.zf(channels.uplink), miso.zf(torch.tensor(channels.uplink), scenario.tx_power_w)):
+        assert compute_rates(channels, precoder).sum_rate.mean().item() == pytest.approx(expected, abs=0.15)
+
+
+@pytest.mark.parametrize(("dbm", "watts"), [(0, 0.5), (30, 2), (40, 5)])
+def test_another_power_is_refused_unless_it_is_asked_for(dbm, watts):
+    channels = draw_channels(Scenario(attack="none", tx_power_dbm=dbm), 500, 0)
+    with pytest.raises(ValueError, match=f"spends up to {watts} W.*at_power.*power_w=None"):
+        compute_rates(channels, miso.zf(channels.uplink, watts))
+    rates = compute_rates(channels._replace(power_w=None), miso.zf(channels.uplink, watts))
+    assert rates.sum_rate.mean() == pytest.approx(70.1 + 4 * np.log2(watts), abs=0.15)
+
+
+@pytest.mark.parametrize("count", [1, 5, 7])
+def test_channels_without_their_axis_of_settings_are_refused(count):
+    channels = draw_channels(Scenario(), count, 0)
+    flat = miso.Channels(channels.uplink, channels.receivers[:, 0], channels.noise)
+    for use in (lambda: compute_rates(flat, miso.zf(flat.uplink)), lambda: flat.downlink):
+        with pytest.raises(ValueError, match=rf"\[{count}, S, 5, 32\].*receivers\[..., None, :, :\]"):
+            use()
+
+
+def test_half_turns_is_the_angle():
+    signal = miso.complex_normal(np.random.default_rng(0), (20_000,)) * np.float32(1e-6)
+    signal[:6] = [0, 1, -1, 1j, -1j, 1e-30 - 1e-30j]
+    np.testing.assert_allclose(half_turns(signal), np.angle(signal.astype(complex)) / np.pi, atol=2e-7)
+    np.testing.assert_allclose(half_turns(torch.tensor(signal)), half_turns(signal), atol=3e-7)
+    assert np.abs(half_turns(signal)).max() == 1

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
+from gym_crack import miso
 from gym_crack.miso import Scenario, Surface, element_scattering, sampling, surfaces
-from gym_crack.miso.attacks import heuristic, line_of_sight_mismatch
+from gym_crack.miso.attacks import heuristic, line_of_sight_mismatch, optimised
 from gym_crack.miso.geometry import draw_site, fixed_site
 
 
@@ -52,6 +53,13 @@ def test_gaussians_are_circular_normal_and_independent():
         assert abs(moment) < 0.007
 
 
+def test_gaussians_have_unit_variance_and_true_tails():
+    assert np.mean(sampling.normal_table().astype(float) ** 2) == pytest.approx(0.5, rel=1e-4)
+    parts = np.abs(sampling.complex_normal(sampling.generator(0), (4_000_000,)).view(np.float32)) * 2**0.5
+    assert stats.kstest(parts[parts > 3.5], stats.truncnorm(3.5, np.inf).cdf).pvalue > 1e-3
+    assert (parts > 4.4).sum() == pytest.approx(8e6 * 2 * stats.norm.sf(4.4), rel=0.4)  # Past the table's last level.
+
+
 def test_heuristic_score_is_the_papers():
     scenario, rng = Scenario(num_elements=16), sampling.generator(0)
     site, candidates = fixed_site(scenario), surfaces.draw_nonreciprocal(rng, (30, 1, 16))
@@ -68,3 +76,32 @@ def test_heuristic_keeps_the_best_of_its_candidates():
     chosen = line_of_sight_mismatch(Surface(*heuristic(rng, (1, 100, 32), scenario, site).uplink), site)
     blind = line_of_sight_mismatch(surfaces.draw_nonreciprocal(rng, (400, 100, 32)), site)
     assert (blind > chosen).mean() == pytest.approx(1 / 201, rel=0.4)
+
+
+@pytest.mark.parametrize(("block", "difference"), [(None, np.pi), (8, 1.0)])
+def test_the_optimised_attack_is_a_true_pairing_whose_phases_a_general_solver_hardly_improves(block, difference):
+    scenario, rng = Scenario(users="roaming", block_size=block, phase_difference_rad=difference), sampling.generator(0)
+    site = draw_site(scenario, 6, rng)
+    gains = []
+    for episode, phi in enumerate(optimised(rng, (1, 6, 128), scenario, site).uplink.matrix()[0]):
+        first, second = np.nonzero(np.triu(phi))
+        np.testing.assert_allclose(phi @ phi.conj().T, np.eye(128), atol=1e-5)
+        np.testing.assert_allclose((phi[first, second] / phi[second, first]).real, np.cos(difference), atol=1e-5)
+        assert (first // (block or 128) == second // (block or 128)).all()
+        terms = site.toward_bs[episode, :, None] * (phi.T - phi) * site.incident.mean[episode, :4, None]
+        by_unit = terms[:, first, second] + terms[:, second, first]
+
+        def loss(turns, by_unit=by_unit):
+            return -np.log(np.abs(by_unit @ np.exp(1j * turns)) ** 2).sum()
+
+        gains.append(loss(np.zeros(64)) - optimize.minimize(loss, np.zeros(64), method="L-BFGS-B").fun)
+    assert np.mean(gains) < 0.1  # In nats, over four users; the optimiser itself gains about 10.
+
+
+def test_the_optimised_attack_leaves_zf_less_than_the_heuristic():
+    def zf_rate(attack, **keywords):
+        channels = miso.draw_channels(Scenario(attack=attack, **keywords), 300, 0)
+        return miso.compute_rates(channels, miso.zf(channels.uplink)).sum_rate.mean()
+
+    assert zf_rate("nr-ris-optimised") < 0.5 * zf_rate("nr-ris-heuristic")
+    assert zf_rate("nr-ris-optimised", phase_difference_rad=0) > 60  # It has nothing to climb, and gives no NaN.

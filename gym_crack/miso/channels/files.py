@@ -80,7 +80,7 @@ def in_mat(path: Path) -> Iterator[dict[str, Variable]]:
         return
     try:
         listed = io.whosmat(path)
-    except (io.matlab.MatReadError, IndexError, TypeError) as error:
+    except (io.matlab.MatReadError, IndexError, TypeError, NotImplementedError) as error:
         raise ValueError(error) from None
     yield {name: older(name, shape) for name, shape, _ in listed}
 

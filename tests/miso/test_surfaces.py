@@ -94,8 +94,11 @@ def test_the_optimised_attack_is_a_true_pairing_whose_phases_a_general_solver_ha
         def loss(turns, by_unit=by_unit):
             return -np.log(np.abs(by_unit @ np.exp(1j * turns)) ** 2).sum()
 
-        gains.append(loss(np.zeros(64)) - optimize.minimize(loss, np.zeros(64), method="L-BFGS-B").fun)
-    assert np.mean(gains) < 0.1  # In nats, over four users; the optimiser itself gains about 10.
+        start = np.zeros(64)
+        blind = np.mean([loss(turns) for turns in rng.uniform(0, 2 * np.pi, (50, 64))])
+        gains.append([blind - loss(start), blind - optimize.minimize(loss, start, method="L-BFGS-B").fun])
+    ours, solvers = np.mean(gains, 0)
+    assert ours > 0.97 * solvers
 
 
 def test_the_optimised_attack_leaves_zf_less_than_the_heuristic():

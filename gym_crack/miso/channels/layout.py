@@ -57,7 +57,7 @@ def name_axes(shapes: Mapping[str, Shape]) -> dict[str, Reading]:
     if not found:
         raise DataError("has sizes that disagree")
     if len(found) > 1:
-        raise DataError("has its axes in another order, and sizes that allow more than one reading")
+        raise DataError("has sizes that allow more than one reading of its axes. Put them in the wanted order")
     return found[0]
 
 

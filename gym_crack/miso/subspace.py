@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gym_crack.miso.tracking import TINY, UplinkHistory
+from gym_crack.miso.tracking import TINY, UplinkHistory, energy
 
 MAX_RANK = 16
 # How far an eigenvalue must stand above the largest that plain fading would give.
@@ -18,12 +18,6 @@ MARGIN = 1.1
 ROUNDING = 1e-11
 # Changes two intervals apart share no estimate, so under plain fading they are nearly independent.
 LAG = 2
-
-
-def energy(matrices: NDArray) -> NDArray:
-    """The squared Frobenius norm, `[..., M, K]` to `[...]`."""
-    flat = matrices.reshape(*matrices.shape[:-2], -1)
-    return np.vecdot(flat, flat).real
 
 
 class Fluctuation(NamedTuple):

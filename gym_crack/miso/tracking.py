@@ -15,6 +15,12 @@ FIRST_WEIGHT = 1e-8
 TINY = 1e-300
 
 
+def energy(matrices: NDArray) -> NDArray:
+    """The squared Frobenius norm, `[..., M, K]` to `[...]`."""
+    flat = matrices.reshape(*matrices.shape[:-2], -1)
+    return np.vecdot(flat, flat).real
+
+
 class UplinkHistory(NamedTuple):
     """Running statistics of the uplink for each of B episodes, on a uniform linear or planar array."""
 
@@ -73,20 +79,25 @@ class UplinkHistory(NamedTuple):
         return power(beams).sum(-3)
 
     def direction(self) -> NDArray:
-        """The unit response at the spectrum's peak, `[..., B, M]`."""
+        """The unit response at the spectrum's peak, `[..., B, M]`. It is zero once the uplink has proved to stand
+        still, for its strongest direction may then be a user's own."""
         spectra = self.spectrum.reshape(-1, *self.spectrum.shape[-2:])
         each, (rows, columns) = np.arange(len(spectra)), self.array_shape
         up, across = np.divmod(spectra.reshape(len(spectra), -1).argmax(1), spectra.shape[2])
         response = response_at_peak(spectra[each, up], across, columns)
         if rows > 1:
             response = response_at_peak(spectra[each, :, across], up, rows)[:, :, None] * response[:, None]
-        return response.reshape(self.mean.shape[:-1])
+        return response.reshape(self.mean.shape[:-1]) * self._may_fluctuate()[..., None]
 
     def dominance(self) -> NDArray:
         """The share of the fluctuation that lies along `direction`, `[..., B]`. It is near 0 for plain fading, and
         near 1 when one far reflector makes the uplink fluctuate."""
         peak, average = self.spectrum.max((-2, -1)), self.spectrum.mean((-2, -1))
-        return np.minimum(1, peak / (self.mean.shape[-2] * average + TINY))
+        return np.minimum(1, peak / (self.mean.shape[-2] * average + TINY)) * self._may_fluctuate()
+
+    def _may_fluctuate(self) -> NDArray:
+        # By Parseval's theorem, the spectrum's mean is the energy of all that it was made from.
+        return (self.seen == 1) | (self.spectrum.mean((-2, -1)) > 2 * FIRST_WEIGHT * energy(self.mean).astype(float))
 
 
 def response_at_peak(spectra: NDArray, peak: NDArray, size: int) -> NDArray:

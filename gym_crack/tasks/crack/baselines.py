@@ -24,6 +24,8 @@ __all__ = ["BASELINES", "from_precoder"]
 
 # Rate splitting. The link is limited by interference, so the private streams lose little at -33 dB.
 SMOOTHING, PRIVATE_SHARE = 0.6, 5e-4
+# The uplink has jumped if it has changed by this share of its power since the last sounding.
+JUMP = 0.2
 
 
 class NullSteering(Tracking[UplinkHistory]):
@@ -130,15 +132,14 @@ def periodic(period: int = 6) -> Rule:
     return lambda status: status.age >= period
 
 
-def threshold(share: float = 0.6, jump: float = 0.3) -> Rule:
-    """Sound if the last step delivered less than `share` of its rate without interference, or if the uplink has
-    changed by more than `jump` of its power since the last sounding."""
-    share, jump = number("share", share, 0, 1), number("jump", jump, 0, 10)
-    return lambda status: (status.delivered < share) | (status.drift > jump)
+def threshold(share: float = 0.55) -> Rule:
+    """Sound if the last step delivered less than `share` of its rate without interference, or after a jump."""
+    share = number("share", share, 0, 1)
+    return lambda status: (status.delivered < share) | (status.drift > JUMP)
 
 
 def sounding(name: str, make_rule: Callable[..., Rule]) -> Policy:
-    """Null steering that sounds by a rule, and trusts its last sounding in full."""
+    """Null steering that sounds by a rule, and trusts its last sounding in full unless the uplink has jumped."""
 
     def build(env: Face, seed: int, **options: float) -> Baseline:
         config, rule = env.config, make_rule(**options)
@@ -150,13 +151,16 @@ def sounding(name: str, make_rule: Callable[..., Rule]) -> Policy:
 
         def act(observations: NDArray) -> NDArray:
             actions = np.zeros((len(observations), *env.simulation.action_space.shape), np.float32)
-            actions[:, [SUPPRESSION, TRUST]] = 1
-            actions[:, SOUND] = np.where(rule(Status.decode(observations)), 1, -1)
+            status = Status.decode(observations)
+            actions[:, SUPPRESSION] = 1
+            actions[:, TRUST] = np.where(status.drift > JUMP, -1, 1)
+            actions[:, SOUND] = np.where(rule(status), 1, -1)
             return actions
 
         return Baseline(act)
 
-    return Policy(build, name, {"encoding": "structured", "rate_splitting": False, "sounding": True})
+    interface = {"encoding": "structured", "rate_splitting": False, "sounding": True}
+    return Policy(build, name, interface, env="CrackMISOSounding-v0")
 
 
 formula = partial(from_precoder, batched=True)

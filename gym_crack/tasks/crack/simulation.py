@@ -12,7 +12,7 @@ from gym_crack.miso import sampling
 from gym_crack.miso.channels import Channels, ChannelStream, bytes_per_interval
 from gym_crack.miso.channels.records import each_array
 from gym_crack.miso.rates import Rates, unchecked_rates
-from gym_crack.miso.subspace import energy
+from gym_crack.miso.tracking import energy
 from gym_crack.tasks.crack.config import CrackConfig
 from gym_crack.tasks.crack.encodings import Cartesian, Encoding, Polar
 from gym_crack.tasks.crack.sounding import Sounding

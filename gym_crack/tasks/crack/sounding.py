@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gym_crack.miso.arrays import Array, like
-from gym_crack.miso.subspace import energy
-from gym_crack.miso.tracking import TINY
+from gym_crack.miso.tracking import TINY, energy
 from gym_crack.tasks.crack.structured import Structured, spread
 
 # The last two entries of the action.
 TRUST, SOUND = -2, -1
 TYPICAL_AGE = 8.0
 # Ratios of powers are observed in decibels: this range is mapped onto [-1, 1].
-LOWEST_DB, HIGHEST_DB = -50.0, 10.0
+LOWEST_DB, HIGHEST_DB = -40.0, 0.0
 
 
 class Status(NamedTuple):
@@ -72,7 +71,7 @@ class Sounding(Structured):
     """`Structured` with two more entries in the action, and a `Status` at the end of the observation.
 
     A positive last entry sounds the downlink. The base station keeps the result's difference D from the uplink, and
-    takes the downlink to be `uplink + trust D`. The entry before it sets the trust: `1 - min(a, 0)^2`. Trust also
+    takes the downlink to be `uplink + trust D`. The entry before it sets the trust: `1 - min(a, 0)^4`. Trust also
     switches regularisation off, and turns smoothing from the uplink's mean toward the uplink that was sounded.
     """
 
@@ -118,7 +117,7 @@ class Sounding(Structured):
     def _estimate(self, action: Array, smoothing: Array) -> tuple[Array, Array | float]:
         memory, view = self.memory, self.view
         # A sounding in this very interval is trusted in full, and before the first there is nothing to trust.
-        doubt = (action[:, TRUST] * (action[:, TRUST] < 0)) ** 2 * like(memory.age > 0, action)
+        doubt = (action[:, TRUST] * (action[:, TRUST] < 0)) ** 4 * like(memory.age > 0, action)
         trust = ((1 - doubt) * like(memory.age < np.inf, action))[:, None, None] + 0j
         uplink, mean, sounded, difference = (
             like(matrices, trust) for matrices in (view.uplink, view.mean, memory.uplink, memory.difference)

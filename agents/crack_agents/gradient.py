@@ -118,4 +118,5 @@ class GradientLearner(RolloutLearner):
             torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
             self.policy.optimizer.step()
             self.logger.record_mean("train/loss", loss.item())
+        self.policy.remember(uplinks)
         self._n_updates += math.ceil(len(uplinks) / self.batch_size)

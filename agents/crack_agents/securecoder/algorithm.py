@@ -191,6 +191,8 @@ class SecureCoder(RolloutLearner, PPO):
                 log[name].append(value.item())
             if self.target_kl is not None and log["train/approx_kl"][-1] > 1.5 * self.target_kl:
                 break
+        if isinstance(self.policy, BeamformerPolicy):
+            self.policy.remember(self.policy.uplink(rollout.observations))
         self._n_updates += self.n_epochs
         for name, values in log.items():
             self.logger.record(name, np.mean(values))

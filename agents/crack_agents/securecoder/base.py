@@ -58,6 +58,8 @@ class RolloutLearner(OnPolicyAlgorithm):
     @trainable()
     def learn(self, *args: Any, **kwargs: Any) -> Self:
         """Train, with the arguments of SB3's `learn`."""
+        if isinstance(self.policy, BeamformerPolicy) and self._vec_normalize_env and self._vec_normalize_env.norm_obs:
+            raise ValueError("BeamformerPolicy reads the uplink itself, so VecNormalize needs norm_obs=False.")
         return super().learn(*args, **kwargs)
 
     @classmethod
@@ -83,10 +85,6 @@ class RolloutLearner(OnPolicyAlgorithm):
     ) -> bool:
         """As in SB3, whose names callbacks read, but `_act` chooses, and time limits are bootstrapped as a batch."""
         self.policy.set_training_mode(False)
-        if isinstance(self.policy, BeamformerPolicy):
-            if self._vec_normalize_env is not None and self._vec_normalize_env.norm_obs:
-                raise ValueError("BeamformerPolicy reads the uplink itself, so VecNormalize needs norm_obs=False.")
-            self.policy.remember(torch.as_tensor(self._last_obs, device=self.device))
         rollout_buffer.reset()
         callback.on_rollout_start()
         for n_steps in range(n_rollout_steps):  # noqa: B007

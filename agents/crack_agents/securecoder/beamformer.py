@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
@@ -18,6 +19,9 @@ from gym_crack.tasks.crack.encodings import Cartesian, MatrixEncoding, Polar
 ENCODINGS = {"polar": Polar, "cartesian": Cartesian}
 KERNEL = 5
 CHANNELS = 8
+NOISE_SPEED = 0.25
+PRINCIPAL_LENGTH = 4.0
+"""Beside a random site direction's. A longer vector is turned less by noise and by each update."""
 FORGETTING = 0.1
 """The share of each rollout in the long-run mean of the uplink."""
 
@@ -34,11 +38,11 @@ class Tuning(NamedTuple):
 
 TUNING = {
     "angle_weights": Tuning(-2.0, 0.4, 1.0),
-    "site_weights": Tuning(3.5, 5.0, 1.5),
-    "site_directions": Tuning(0.0, 16.0, 0.25),
+    "site_weights": Tuning(3.0, 8.0, 1.5),
+    "site_directions": Tuning(0.0, 8.0, 0.35),
     "smoothing": Tuning(-2.0, 10.0, 0.7),
     "focus": Tuning(-1.0, 10.0, 0.7),
-    "loading": Tuning(-4.0, 10.0, 0.7),
+    "loading": Tuning(-3.0, 8.0, 0.7),
     "private_share": Tuning(-3.0, 10.0, 0.7),
 }
 
@@ -58,6 +62,11 @@ def matrix_encoding(observation_space: spaces.Space, action_space: spaces.Space)
         f"numbers in its observations or actions. These spaces are {observation_space} and {action_space}. Remove "
         "the wrapper, or use 'CnnPolicy' or 'MlpPolicy'."
     )
+
+
+def log_density(deviations: Tensor, log_noise: Tensor) -> Tensor:
+    """Of independent Gaussians along the last axis, at `deviations` standard deviations from their means."""
+    return -deviations.square().sum(-1) / 2 - (log_noise + math.log(2 * math.pi) / 2).sum()
 
 
 class AngleCnn(nn.Module):
@@ -87,6 +96,10 @@ class BeamformerPolicy(BasePolicy):
     :param site_directions: how many learned directions the beams may avoid, whatever the observation.
     """
 
+    field: Tensor
+    starts: Tensor
+    speeds: Tensor
+    initial_log_noise: Tensor
     mean_uplink: Tensor
 
     def __init__(
@@ -114,13 +127,26 @@ class BeamformerPolicy(BasePolicy):
         }
         """How many numbers each field of `Steering` holds."""
         self.cnn = AngleCnn() if use_cnn else None
-        self.offsets = nn.ParameterDict({name: torch.zeros(size) for name, size in self.sizes.items()})
-        self.offsets["angle_weights"] = torch.zeros(1)
-        nn.init.normal_(self.offsets["site_directions"], std=1 / TUNING["site_directions"].speed)
-        self.log_noise = nn.Parameter(torch.tensor([TUNING[name].noise for name in self.sizes]).log())
+        self._lay_out_inputs()
+        self.offsets = nn.Parameter(torch.zeros_like(self.starts))
+        """The learned part of each input that ignores the observation."""
+        nn.init.normal_(self._split(self.offsets.data).site_directions, std=1 / TUNING["site_directions"].speed)
+        self.noise_offsets = nn.Parameter(torch.zeros(len(self.sizes)))
         self.critic = nn.Linear(1, 1)
         self.register_buffer("mean_uplink", torch.zeros(antennas, users, 2))
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), betas=(0.9, 0.99), fused=True)
+
+    def _lay_out_inputs(self) -> None:
+        """Note each input's field, start and speed. The weights mean nothing without them, so they are saved too."""
+        field = torch.repeat_interleave(torch.tensor(list(self.sizes.values())))
+        starts, speeds, noise = torch.tensor([TUNING[name] for name in self.sizes])[field].T
+        self.register_buffer("field", field, persistent=False)
+        self.register_buffer("starts", starts.contiguous())
+        self.register_buffer("speeds", speeds.contiguous())
+        self.register_buffer("initial_log_noise", noise.log())
+
+    def _split(self, inputs: Tensor) -> Steering:
+        return Steering(*inputs.split(list(self.sizes.values()), -1))
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return {
@@ -134,44 +160,45 @@ class BeamformerPolicy(BasePolicy):
     def uplink(self, observations: Tensor) -> Tensor:
         """The complex uplink `[B, M, K]`, with each user's column at unit length."""
         # The small constant gives a direction even to a user who is not heard at all.
-        uplink = (self.encoding.decode_observation(observations) / self.encoding.scale + 1e-9).cfloat()
-        return uplink * squared(uplink).sum(1, keepdim=True).rsqrt()
+        uplink = self.encoding.decode_observation(observations.numpy(force=True)) / self.encoding.scale + 1e-9
+        single = uplink.astype(np.complex64)
+        return torch.as_tensor(single * (1 / np.linalg.norm(single, axis=1, keepdims=True)), device=observations.device)
 
     @torch.no_grad()
-    def remember(self, observations: Tensor) -> None:
-        """Take training observations into the uplink's long-run mean. The first ones also start the site directions."""
-        uplink, first = self.uplink(observations), not self.mean_uplink.any()
+    def remember(self, uplink: Tensor) -> None:
+        """After an update, take the rollout's uplinks into their long-run mean. The first also start one
+        site direction."""
+        first = not self.mean_uplink.any()
         self.mean_uplink.lerp_(torch.view_as_real(uplink.mean(0)), 1.0 if first else FORGETTING)
         if first:
-            self._point_along_principal_directions(uplink)
+            self._start_from_principal_direction(uplink)
 
-    def _point_along_principal_directions(self, uplink: Tensor) -> None:
-        """From a random start, the reward would say too little about where the site directions should turn."""
-        columns = uplink.transpose(0, 1).flatten(1)
-        principal = torch.linalg.eigh(columns @ columns.mH).eigenvectors.flip(1).T[: self.site_directions]
-        parts = self.offsets["site_directions"].view(2, self.site_directions, -1)
-        scale = math.sqrt(2 * len(columns)) / TUNING["site_directions"].speed
-        parts[:, : len(principal)] = scale * torch.stack([principal.real, principal.imag])
+    def _start_from_principal_direction(self, uplink: Tensor) -> None:
+        """From a random start, a noisy reward says too little about where a site direction should turn."""
+        columns = (uplink - uplink.mean(0)).transpose(0, 1).flatten(1)
+        principal = torch.linalg.eigh(columns @ columns.mH).eigenvectors[:, -1]
+        length = PRINCIPAL_LENGTH * math.sqrt(2 * len(principal)) / TUNING["site_directions"].speed
+        parts = self._split(self.offsets.data).site_directions.view(2, self.site_directions, -1)
+        parts[:, 0] = length * torch.view_as_real(principal).T
 
     def choose(self, uplink: Tensor) -> Tensor:
         """The layer's inputs without noise, side by side: `[B, sum(sizes)]`."""
-        inputs = []
-        for name, size in self.sizes.items():
-            learned = self.offsets[name]
-            if name == "angle_weights" and self.cnn is not None:
-                learned = learned + self.cnn(uplink)
-            inputs.append((TUNING[name].start + TUNING[name].speed * learned).expand(len(uplink), size))
-        return torch.cat(inputs, 1)
+        inputs = (self.starts + self.speeds * self.offsets).expand(len(uplink), -1)
+        if self.cnn is None:
+            return inputs
+        angles = self.sizes["angle_weights"]
+        return torch.cat([inputs[:, :angles] + self.speeds[:angles] * self.cnn(uplink), inputs[:, angles:]], 1)
+
+    def log_noise(self) -> Tensor:
+        """The logarithm of each input's standard deviation. The inputs of one field share it."""
+        return self.initial_log_noise + NOISE_SPEED * self.noise_offsets[self.field]
 
     def precoder(self, uplink: Tensor, inputs: Tensor) -> Tensor:
         """The layer's precoder, before the env scales it to the transmit power."""
-        steering = Steering(*inputs.split(list(self.sizes.values()), 1))
-        return beamform(uplink, torch.view_as_complex(self.mean_uplink), steering)
+        return beamform(uplink, torch.view_as_complex(self.mean_uplink), self._split(inputs))
 
-    def _distribution(self, uplink: Tensor) -> torch.distributions.Normal:
-        sizes = torch.tensor(list(self.sizes.values()), device=uplink.device)
-        noise = self.log_noise.exp().repeat_interleave(sizes)
-        return torch.distributions.Normal(self.choose(uplink), noise, validate_args=False)
+    def _action(self, uplink: Tensor, inputs: Tensor) -> Tensor:
+        return torch.from_numpy(self.encoding.encode_precoder(self.precoder(uplink, inputs).numpy(force=True)))
 
     def _values(self, uplink: Tensor) -> Tensor:
         """The critic reads how far the users' channels overlap."""
@@ -180,16 +207,17 @@ class BeamformerPolicy(BasePolicy):
     def explore(self, observations: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The env's actions, the noisy inputs that gave them, the values, and those inputs' log-probabilities."""
         uplink = self.uplink(observations)
-        distribution = self._distribution(uplink)
-        inputs = distribution.rsample()
-        actions = self.encoding.encode_precoder(self.precoder(uplink, inputs))
-        return actions, inputs, self._values(uplink), distribution.log_prob(inputs).sum(1)
+        mean, log_noise = self.choose(uplink), self.log_noise()
+        deviations = torch.randn_like(mean)
+        inputs = mean + log_noise.exp() * deviations
+        return self._action(uplink, inputs), inputs, self._values(uplink), log_density(deviations, log_noise)
 
     def evaluate_actions(self, observations: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The values, and the log-probabilities and entropy of the layer's `inputs`."""
-        uplink = self.uplink(observations)
-        distribution = self._distribution(uplink)
-        return self._values(uplink), distribution.log_prob(inputs).sum(1), distribution.entropy().sum(1)
+        uplink, log_noise = self.uplink(observations), self.log_noise()
+        deviations = (inputs - self.choose(uplink)) / log_noise.exp()
+        entropy = -log_density(torch.ones_like(log_noise), log_noise)
+        return self._values(uplink), log_density(deviations, log_noise), entropy.expand(len(inputs))
 
     def predict_values(self, observations: Tensor) -> Tensor:
         """The critic's values, `[B, 1]`."""
@@ -199,7 +227,7 @@ class BeamformerPolicy(BasePolicy):
         if not deterministic:
             return self.explore(observation)[0]
         uplink = self.uplink(observation)
-        return self.encoding.encode_precoder(self.precoder(uplink, self.choose(uplink)))
+        return self._action(uplink, self.choose(uplink))
 
     def forward(self, observations: Tensor) -> NoReturn:
         """Stock algorithms call this, and would take the env's action for what the policy drew."""

@@ -182,7 +182,7 @@ BASELINES = (
     sounding("sound-always", lambda: lambda status: True),
     sounding("sound-periodic", periodic),
     sounding("sound-threshold", threshold),
-    precoding("oracle-constant", OracleConstant, knows="oracle"),
+    precoding("oracle-constant", OracleConstant, knows="oracle", crafted=True),
     formula(precoders.zf, "oracle-zf", oracle=True),
     precoding("oracle-wmmse", oracle_wmmse, knows="oracle"),
 )

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from gym_crack.core.spaces import label, unit_box
-from gym_crack.miso.arrays import Array, namespace
+from gym_crack.miso.arrays import Array, half_turns, namespace
 from gym_crack.miso.precoders import at_power
 
 if TYPE_CHECKING:
@@ -160,8 +160,7 @@ class Polar(MatrixEncoding):
     """The paper's: a plane value `a` is the amplitude `(a + 1) / 2`, or the phase `pi (a + 1)`."""
 
     def _to_planes(self, matrix: Array, bound: Callable[[Array], Array]) -> tuple[Array, Array]:
-        phase = namespace(matrix).atan2(-matrix.imag, -matrix.real) / math.pi
-        return 2 * bound(abs(matrix)) - 1, phase
+        return 2 * bound(abs(matrix)) - 1, half_turns(-matrix)
 
     def _from_planes(self, first: Array, second: Array, unbound: Callable[[Array], Array]) -> Array:
         xp = namespace(first)

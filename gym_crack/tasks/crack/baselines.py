@@ -17,7 +17,7 @@ from gym_crack.miso.tracking import UplinkHistory
 from gym_crack.tasks.crack.config import CrackConfig
 from gym_crack.tasks.crack.precoding import Tracking, from_precoder, precoding
 from gym_crack.tasks.crack.simulation import REWARDS
-from gym_crack.tasks.crack.sounding import SOUND, TRUST, Status
+from gym_crack.tasks.crack.sounding import DELIVERED_RANGE, SOUND, TRUST, Status
 from gym_crack.tasks.crack.structured import SUPPRESSION
 
 __all__ = ["BASELINES", "from_precoder"]
@@ -134,7 +134,7 @@ def periodic(period: int = 6) -> Rule:
 
 def threshold(share: float = 0.55) -> Rule:
     """Sound if the last step delivered less than `share` of its rate without interference, or after a jump."""
-    share = number("share", share, 0, 1)
+    share = number("share", share, *DELIVERED_RANGE)
     return lambda status: (status.delivered < share) | (status.drift > JUMP)
 
 

@@ -13,8 +13,8 @@ from gym_crack.tasks.crack.structured import Structured, spread
 # The last two entries of the action.
 TRUST, SOUND = -2, -1
 TYPICAL_AGE = 8.0
-# Ratios of powers are observed in decibels: this range is mapped onto [-1, 1].
-LOWEST_DB, HIGHEST_DB = -40.0, 0.0
+# The ranges that the observation maps onto [-1, 1]. They are no wider than needed, since contrast speeds learning.
+DELIVERED_RANGE, DECIBEL_RANGE, UNIT_RANGE = (0.25, 1.0), (-40.0, 0.0), (-1.0, 1.0)
 
 
 class Status(NamedTuple):
@@ -40,17 +40,17 @@ class Status(NamedTuple):
     def encode(self) -> NDArray:
         """As entries of the observation, `[B, 8]`."""
         age, delivered, *powers = self
-        decibels = (10 * np.log10(np.maximum(powers, TINY))).clip(LOWEST_DB, HIGHEST_DB)
-        levels = 2 * (decibels - LOWEST_DB) / (HIGHEST_DB - LOWEST_DB) - 1
-        return np.vstack([-spread(TYPICAL_AGE / age), 2 * np.minimum(delivered, 1) - 1, levels]).T
+        levels = np.interp(10 * np.log10(np.maximum(powers, TINY)), DECIBEL_RANGE, UNIT_RANGE)
+        return np.vstack([-spread(TYPICAL_AGE / age), np.interp(delivered, DELIVERED_RANGE, UNIT_RANGE), levels]).T
 
     @classmethod
     def decode(cls, observations: NDArray) -> "Status":
-        """Read the entries back from observations `[B, size]`."""
+        """Read the entries back from observations `[B, size]`. Values beyond their range come back as its end."""
         age, delivered, *levels = observations[:, -len(cls._fields) :].T.astype(float)
-        decibels = LOWEST_DB + (HIGHEST_DB - LOWEST_DB) * (np.array(levels) + 1) / 2
         with np.errstate(divide="ignore"):
-            return cls(np.rint(TYPICAL_AGE * (1 + age) / (1 - age)), (delivered + 1) / 2, *10 ** (decibels / 10))
+            age = np.rint(TYPICAL_AGE * (1 + age) / (1 - age))
+        powers = 10 ** (np.interp(levels, UNIT_RANGE, DECIBEL_RANGE) / 10)
+        return cls(age, np.interp(delivered, UNIT_RANGE, DELIVERED_RANGE), *powers)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias, TypeVar
 
+import numpy as np
 from annotated_types import Interval
 from numpy.typing import NDArray
 
@@ -146,18 +147,12 @@ class Scenario(Checked):
     """A `ChannelModel` of your own, in place of the paper's."""
 
     def __post_init__(self) -> None:
-        # A mapping is read first, as it may be large, lazy or hold anything beside its arrays.
-        arrays = load_channel_data(self.channel_data) if isinstance(self.channel_data, Mapping) else None
-        if arrays is not None:
+        given = self.channel_data
+        if isinstance(given, Mapping):  # It may be large or lazy, so only its own reader looks into it.
             self._set("channel_data", None)
         super().__post_init__()
-        if arrays is not None:
-            self._set("channel_data", arrays)
-        elif isinstance(self.channel_data, str | Path) and self.channel_data not in SITES:
-            load_channel_data(self.channel_data)  # An error then shows the path as it was typed.
-            self._set("channel_data", str(Path(self.channel_data).expanduser().absolute()))
-        if self.data is not None:
-            self._adopt(self.data)
+        if given is not None:
+            self._adopt(given)
         self._check_sizes()
         self._check_attack()
         self._check_source()
@@ -169,8 +164,15 @@ class Scenario(Checked):
     def _is_set(self, name: str) -> bool:
         return getattr(self, name) != getattr(Scenario, name)
 
-    def _adopt(self, data: ChannelData) -> None:
-        """Take the sizes from the data."""
+    def _adopt(self, given: str | Path | Mapping[str, object]) -> None:
+        """Read the data, keep the keyword in a form that means the same in any folder, and take the sizes."""
+        data = load_channel_data(given)
+        self._set("_data", data)
+        if isinstance(given, Mapping):
+            self._set("channel_data", data)
+        elif given not in SITES:
+            self._set("channel_data", str(Path(given).expanduser().absolute()))
+
         sizes = {"num_antennas": data.num_antennas, "num_elements": data.num_elements}
         if max(sizes.values()) > MAX_ARRAY_SIZE:
             raise ValueError(f"channel_data is {data}, and M and N may be at most {MAX_ARRAY_SIZE}.")
@@ -229,10 +231,10 @@ class Scenario(Checked):
             )
         check_distances(self)
 
-    @functools.cached_property
+    @property
     def data(self) -> ChannelData | None:
         """The arrays of `channel_data`, as they were when the scenario was made."""
-        return None if self.channel_data is None else load_channel_data(self.channel_data)
+        return self.__dict__.get("_data")
 
     @functools.cached_property
     def source(self) -> ChannelModel:
@@ -241,7 +243,7 @@ class Scenario(Checked):
             return self.channel_model
         if self.data is not None:
             return DataModel(self.data, self.data_split, self.num_users)
-        return ExplicitRician() if self.fading_correlation or self.ris_bs_paths else FastRician()
+        return ExplicitRician() if np.any(self.fading_correlation) or self.ris_bs_paths else FastRician()
 
     @functools.cached_property
     def fixed_site(self) -> Site:

@@ -63,6 +63,13 @@ def test_a_static_surface_follows_its_own_seed_alone():
     assert changes(np.array([first(0, 0), first(1, 0)])).all()
 
 
+def test_a_static_surface_is_the_one_that_stored_runs_were_trained_against():
+    stream = ChannelStream(Scenario(reconfigure_every="never", surface_seed=3), 1, sampling.generator(0), 21)
+    gain, source = stream.attackers[0].static.uplink
+    assert source[0, 0, :4].tolist() == [14, 107, 116, 86]
+    assert np.angle(gain[0, 0, :2]) == pytest.approx([1.3537, -0.7724], abs=1e-4)
+
+
 @pytest.mark.parametrize("keywords", [{"users": "roaming"}, {"ris_disc_radius_m": 3}])
 def test_places_change_between_episodes_and_not_within(keywords):
     episodes = list(uplinks(Scenario(reconfigure_every="never", **STILL | keywords), 2, LENGTHS))
@@ -200,6 +207,19 @@ def test_a_users_attack_stays_on_the_callers_thread(with_helper):
 
     list(uplinks(Scenario(attack=attack, **SMALL), 900, [21, 21]))
     assert threads == {threading.current_thread()}
+
+
+def test_a_stream_runs_on_when_the_main_thread_has_ended():
+    program = """
+import threading
+from gym_crack.miso import Scenario, sampling
+from gym_crack.miso.channels import ChannelStream, ahead
+ahead.Helper.is_welcome = lambda self: True
+stream = ChannelStream(Scenario(), 64, sampling.generator(0), 21)
+stream.begin_episode()
+threading.Thread(target=lambda: [threading.main_thread().join(), stream.begin_episode(), print("ran")]).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "ran\n"
 
 
 def test_importing_allocates_no_large_block_and_starts_no_thread():

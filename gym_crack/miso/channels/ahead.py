@@ -1,5 +1,6 @@
 """Work that a second core may begin before it is needed. NumPy releases the interpreter's lock, so a thread will do."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -53,7 +54,9 @@ class Jobs(Generic[Result]):
 
     def start(self) -> None:
         """Hand the jobs to the helper thread."""
-        self._futures = dict(enumerate(map(helper().submit, self._jobs)))
+        # Once the main thread has ended, Python refuses them. The caller then runs them all.
+        with contextlib.suppress(RuntimeError):
+            self._futures = dict(enumerate(map(helper().submit, self._jobs)))
 
     def cancel(self) -> None:
         """Take back the jobs that the helper has not begun."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 SITES = {name: Path(__file__).parent / "sites" / f"{name}.npz" for name in ("munich-open", "munich-corner")}
 # `data_split="test"` is the last of every so many positions.
 HOLD_OUT_EVERY = 5
+SETTLING_S = 2.0
 
 
 class ChannelData(Mapping[str, NDArray]):
@@ -81,7 +83,9 @@ def load_channel_data(source: str | Path | Mapping[str, object]) -> ChannelData:
     if not path.is_file():
         raise FileNotFoundError(f"channel_data={str(source)!r} names no file: {path} does not exist.")
     status = path.stat()
-    return _load_file(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+    # A file system's clock is coarse, so a file that was just written could change again and keep its stamp.
+    load = _load_file if time.time() - status.st_ctime > SETTLING_S else _load_file.__wrapped__
+    return load(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @functools.lru_cache(maxsize=2)

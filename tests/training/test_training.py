@@ -1,32 +1,35 @@
-"""Run folders and victim folders: what they hold, and what they survive."""
+"""Run folders: what they hold, and what they survive."""
 
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
+from stable_baselines3 import PPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import crack_agents
 from crack_agents.cli import main
 from crack_agents.evaluation.names import SHIPPED
 from crack_agents.training import runs, victim_training
-from crack_agents.training import train as training
+from crack_agents.training.plan import plan
+from crack_agents.training.train import new_model
+from gym_crack.envs.setting import EnvSetting
 from gym_crack.core import storage
 
 TINY = {"num_antennas": 4, "num_users": 2, "num_elements": 8, "episodes": 4, "compare": False, "progress": False}
 TINY_FLAGS = ["--num-antennas=4", "--num-users=2", "--num-elements=8", "--episodes=4"]
-TINY_VICTIM = (
-    "train-victim --num-tx-antennas 3 --num-rx-antennas 4 --surface-rows 2 --surface-columns 3 --num-messages 4 "
-    "--num-scatterers 2 --block-length 5 --decoder-width 32 --batch-size 64 --steps 150 --test-symbols 4000"
-)
 
 
 def contents(folder):
@@ -39,7 +42,7 @@ def test_a_run_holds_its_settings_weights_results_curve_and_logs(capsys):
     assert {"securecoder", "zf", "null-steering", "oracle-constant"} <= set(capsys.readouterr().out.split())
     assert {"config.json", "weights.safetensors", "results.json", "curve.png"} < {p.name for p in folder.iterdir()}
     agent = crack_agents.load(folder)
-    assert (agent.config["format_version"], agent.config["hyperparameters"]["n_epochs"]) == (1, 1)
+    assert (agent.config["format_version"], agent.config["hyperparameters"]["n_epochs"]) == (2, 1)
     assert agent.make_env().unwrapped.config.attack == "nd-ris" and "torch" in agent.config["versions"]
     again = crack_agents.evaluate([folder, "zf"], episodes=4)
     assert (again[str(folder)], again["zf"]) == (agent.report["securecoder"], agent.report["zf"])
@@ -54,8 +57,8 @@ def test_a_run_holds_its_settings_weights_results_curve_and_logs(capsys):
 
 @pytest.mark.parametrize(("given", "bandit"), [({}, True), ({"bandit": False}, False), ({"preset": "stock"}, False)])
 def test_ppo_trains_its_adversary_as_a_bandit_unless_told_otherwise(given, bandit):
-    settings = training.run_settings("RisAutoencoderAttack-v0", 0, {"algo": "ppo"} | given)
-    assert settings["keywords"]["bandit"] is bandit
+    settings = plan("RisAutoencoderAttack-v0", {"algo": "ppo"} | given)
+    assert settings.keywords["bandit"] is bandit
 
 
 @pytest.mark.parametrize(
@@ -87,20 +90,63 @@ def test_a_run_is_never_overwritten():
     assert contents("run") == before
 
 
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        ("--num-elements 7", "num_elements=7 must be even"),
-        ("--snr-db 3", "Unknown keyword 'snr_db'"),
-        ("--hyperparameters learning_rat=1", "hyperparameter='learning_rat'"),
-        ("--env Nothing-v0", "env='Nothing-v0'"),
-        ("--steps 0", "steps=0"),
-    ],
-)
-def test_bad_flags_get_one_clear_line_and_leave_nothing(flags, message):
-    with pytest.raises(SystemExit, match=message):
-        main(["train", *flags.split()])
-    assert not Path("runs").exists()
+def test_resuming_keeps_the_runs_hyperparameters_and_refuses_others(monkeypatch):
+    hyperparameters = {"learning_rate": 2e-4, "n_epochs": 3, "policy_kwargs": {"net_arch": [8]}}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(PPO, "train", Mock(side_effect=KeyboardInterrupt))
+        crack_agents.train(out="run", algo="ppo", steps=1, hyperparameters=hyperparameters, **TINY)
+    with pytest.raises(SystemExit, match=r"learning_rate=0.0002, so it cannot go on .*--init-from"):
+        main(["train", "--resume", "--out=run", "--hyperparameters", "learning_rate=1e-3"])
+    epochs = []
+    monkeypatch.setattr(PPO, "train", lambda model: epochs.append(model.n_epochs))
+    main(["train", "--resume", "--out=run", "--hyperparameters", "learning_rate=2e-4"])
+    assert epochs == [3]
+
+
+def test_hyperparameters_mean_what_they_say():
+    given = {"anneal": "no", "normalize_advantage": "off", "n_steps": 1e3, "policy_kwargs": {"net_arch": [8]}}
+    planned = plan(None, {"algo": "ppo", "hyperparameters": given, "steps": 1e3})
+    assert planned.hyperparameters["anneal"] is planned.hyperparameters["normalize_advantage"] is False
+    assert repr((planned.hyperparameters["n_steps"], planned.steps)) == "(1000, 1000)"
+    assert planned.hyperparameters["policy_kwargs"] == {"log_std_init": -1, "net_arch": [8]}
+
+
+@pytest.mark.parametrize("keywords", [{}, {"policy": "cnn"}, {"algo": "ppo", "hyperparameters": {"anneal": True}}], ids=str)
+def test_even_a_single_update_moves_the_weights_whatever_the_callers_torch_state(keywords):
+    settings = plan(None, {k: v for k, v in TINY.items() if k != "progress"} | keywords)
+    start = new_model(settings, EnvSetting.of(settings.env, settings.keywords)).policy.state_dict()
+    with torch.inference_mode():
+        end = crack_agents.train(steps=1000, **TINY, **keywords).policy.state_dict()
+    assert any((start[name] - end[name]).abs().max() > 1e-5 for name in start if start[name].is_floating_point())
+
+
+def test_a_failure_in_the_first_update_leaves_no_folder(monkeypatch):
+    monkeypatch.setattr(PPO, "train", Mock(side_effect=ValueError("bad setting")))
+    with pytest.raises(ValueError, match="bad setting"):
+        crack_agents.train(algo="ppo", out="run", steps=1, **TINY)
+    assert not Path("run").exists()
+
+
+def test_a_replay_buffer_is_no_longer_than_the_run():
+    settings = plan(None, {"algo": "sac", "num_antennas": 64, "num_users": 16, "steps": 1100})
+    buffer = new_model(settings, EnvSetting.of(settings.env, settings.keywords)).replay_buffer
+    assert 1100 <= buffer.buffer_size * buffer.n_envs < 1200
+
+
+def test_runs_in_threads_get_folders_of_their_own_and_keep_their_seeds():
+    with ThreadPoolExecutor(3) as threads:
+        agents = list(threads.map(lambda _: crack_agents.train(steps=1, **TINY), range(3)))
+    assert len({agent.folder for agent in agents}) == 3
+    assert len({(agent.folder / storage.WEIGHTS).read_bytes() for agent in agents}) == 1
+
+
+@pytest.mark.parametrize("key", ["env", "algo", "policy", "steps", "keywords", "spaces"])
+def test_a_config_with_a_key_missing_is_named(key):
+    config = storage.read_json(shutil.copytree(SHIPPED / "beamformer", Path("run")) / storage.CONFIG)
+    storage.write_json(Path("run", storage.CONFIG), {name: value for name, value in config.items() if name != key})
+    for command in (["evaluate", "run"], ["train", "--resume", "--out=run"]):
+        with pytest.raises(SystemExit, match=f"lacks '{key}'"):
+            main(command)
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGKILL, signal.SIGINT])
@@ -108,7 +154,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(interruption):
     code = (
         "from crack_agents import cli; from crack_agents.training import runs; runs.CHECKPOINT_SECONDS = 0; cli.main()"
     )
-    command = [sys.executable, "-c", code, "train", *TINY_FLAGS, "--no-compare", "--steps=30000", "--out=run"]
+    command = [sys.executable, "-c", code, "train", *TINY_FLAGS, "--no-compare", "--steps=30000", "--policy=cnn", "--out=run"]
     checkpoint = Path("run", runs.CHECKPOINT)
 
     def progress():
@@ -131,6 +177,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(interruption):
 def test_a_disk_that_fills_at_any_write_leaves_a_run_that_resumes(algo, monkeypatch):
     monkeypatch.setattr(runs, "CHECKPOINT_SECONDS", 0)
     settings, sync = {"out": "run", "algo": algo, "steps": 2048, "n_envs": 512, "resume": True, **TINY}, os.fsync
+    Path("run").mkdir()
     for allowed in range(20):
         remaining = iter(range(allowed))
 
@@ -146,36 +193,6 @@ def test_a_disk_that_fills_at_any_write_leaves_a_run_that_resumes(algo, monkeypa
         except OSError as error:
             assert error.errno == errno.ENOSPC and not list(Path("run").glob(".*.partial"))
     assert allowed > 3 and agent.report[algo]["reward"].mean > 0
-
-
-@pytest.mark.parametrize(
-    "flags", ["", "--link coherent --adversarial-psr-db -7", "--preset paper --dataset-symbols 640"]
-)
-def test_a_victim_of_any_size_trains_and_can_be_attacked(flags, capsys):
-    main([*TINY_VICTIM.split(), *flags.split(), "--out", "mine"])
-    assert {"clean", "erased", "probe"} <= set(capsys.readouterr().out.split())
-    assert storage.read_json(Path("mine/results.json"))["clean"]["rate"] < 0.5
-    assert gym.make("RisAutoencoderAttack-v0", victim="mine").action_space.shape == (8,)
-    agent = crack_agents.train("RisAutoencoderAttack-v0", victim="mine", steps=256, episodes=2, compare=False)
-    assert Path(agent.keywords["victim"]).is_absolute()
-
-
-def test_a_resumed_victim_equals_an_uninterrupted_one(monkeypatch):
-    command = [*TINY_VICTIM.split(), "--adversarial-psr-db=-7"]
-    main([*command, "--out", "whole"])
-    learn = victim_training.Trainer.learn
-
-    def interrupted(self, step):
-        if step == 10:
-            raise KeyboardInterrupt
-        return learn(self, step)
-
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(runs, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(victim_training.Trainer, "learn", interrupted)
-        main([*command, "--out", "parts"])
-    main(["train-victim", "--resume", "--out", "parts"])
-    assert Path("whole", storage.WEIGHTS).read_bytes() == Path("parts", storage.WEIGHTS).read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,12 @@ def test_a_zip_file_is_unpickled_only_when_asked():
 
 @pytest.mark.parametrize("algorithm", [SAC, TD3, TQC, RecurrentPPO, ARS])
 def test_the_zip_file_of_any_algorithm_scores_as_its_model(algorithm):
-    keywords = {SAC: {"buffer_size": 99}, TD3: {"buffer_size": 99}, TQC: {"buffer_size": 99}, ARS: {"zero_policy": False}}
+    keywords = {
+        SAC: {"buffer_size": 99},
+        TD3: {"buffer_size": 99},
+        TQC: {"buffer_size": 99},
+        ARS: {"zero_policy": False},
+    }
     policy = "MlpLstmPolicy" if algorithm is RecurrentPPO else "MlpPolicy"
     model = algorithm(policy, gym.make(ID, **OWN), seed=0, **keywords.get(algorithm, {}))
     if algorithm is SAC:
@@ -118,7 +123,7 @@ def test_a_wrapper_that_ends_some_episodes_early_is_refused():
     class Impatient(gym.Wrapper):
         def step(self, action):
             observation, reward, _, truncated, info = self.env.step(action)
-            return observation, reward, observation[0] > 0, truncated, info
+            return observation, reward, self.np_random.random() < 0.2, truncated, info
 
     with pytest.raises(ValueError, match="cannot meet the same draws"):
         reward(ppo(Impatient(gym.make(ID, **OWN))))

@@ -24,7 +24,9 @@ def test_a_paired_difference_decides_what_separate_intervals_cannot():
     assert report.difference("zf", "zf-equal-power")["reward"] == pytest.approx((-gap.mean, -gap.high, -gap.low))
     assert report.difference("zf", "baseline:zf")["reward"] == (0, 0, 0)
     assert [line.rstrip().endswith("*") for line in str(report).splitlines() if "zf" in line] == [False, True, True]
-    assert Report.from_json(json.loads(json.dumps(report.to_json()))).difference("zf-equal-power", "zf")["reward"] == gap
+    assert (
+        Report.from_json(json.loads(json.dumps(report.to_json()))).difference("zf-equal-power", "zf")["reward"] == gap
+    )
 
 
 def test_the_best_is_no_oracle_and_a_users_oracle_is_labelled():
@@ -44,7 +46,10 @@ def test_names_stay_text_in_every_format():
         report.save(f"table.{suffix}")
     with Path("table.csv").open(newline="") as file:
         first = next(csv.DictReader(file))
-    assert (first["policy"], float(first["mean"])) == (f"'{AWKWARD}", pytest.approx(report[AWKWARD]["reward"].mean, 1e-5))
+    assert (first["policy"], float(first["mean"])) == (
+        f"'{AWKWARD}",
+        pytest.approx(report[AWKWARD]["reward"].mean, 1e-5),
+    )
     assert list(json.loads(Path("table.json").read_text())["scores"]) == [AWKWARD]
     assert r"| =a\|b \*c\* \_d\_ \<e> \$5 50% {f} \\g \[h\] " in Path("table.md").read_text()
     latex = Path("table.tex").read_text()
@@ -73,7 +78,12 @@ def test_each_point_of_a_curve_is_a_plain_evaluation_and_finished_points_are_kep
 
 def test_the_command_writes_a_plot_and_its_data_for_each_attack_of_an_agent():
     main(["evaluate", "roaming", "zf", "--vary", "tx_power_dbm=-10,0", "--out", "power", *FLAGS])
-    assert {path.name for path in Path("power").iterdir()} == {"curves.pdf", "curves.png", "results.csv", "results.json"}
+    assert {path.name for path in Path("power").iterdir()} == {
+        "curves.pdf",
+        "curves.png",
+        "results.csv",
+        "results.json",
+    }
     rows = list(csv.DictReader(Path("power/results.csv").read_text().splitlines()))
     assert len({(row["attack"], row["tx_power_dbm"], row["policy"]) for row in rows}) == 3 * 2 * 2
 

@@ -121,7 +121,9 @@ def test_a_run_names_its_parts_and_is_handed_them_again():
     assert agent.config["algo"]["part"].endswith("MyPPO") and agent.config["hyperparameters"]["gamma"] == 0
     assert {path.suffix for path in Path("run").iterdir()} <= {"", ".json", ".png", ".safetensors"}
 
-    with pytest.raises(ValueError, match=r"algo= with .*MyPPO; policy= with .*MyPolicy; hyperparameters= with .*Squares"):
+    with pytest.raises(
+        ValueError, match=r"algo= with .*MyPPO; policy= with .*MyPolicy; hyperparameters= with .*Squares"
+    ):
         load("run")
     with pytest.raises(ValueError, match="trained with algo="):
         load("run", **parts | {"algo": A2C})
@@ -139,7 +141,9 @@ def test_an_algorithm_without_a_recipe_keeps_its_own_defaults():
 
 
 @pytest.mark.parametrize(
-    "wrappers", [[VecNormalize, partial(VecFrameStack, n_stack=2)], [gym.wrappers.NormalizeObservation]], ids=["vec", "gym"]
+    "wrappers",
+    [[VecNormalize, partial(VecFrameStack, n_stack=2)], [gym.wrappers.NormalizeObservation]],
+    ids=["vec", "gym"],
 )
 def test_wrappers_keep_their_statistics(wrappers):
     agent = train(out="run", wrappers=wrappers, **SHORT, **QUICK, **SMALL)

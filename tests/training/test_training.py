@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import Mock
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -22,11 +21,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import crack_agents
 from crack_agents.cli import main
 from crack_agents.evaluation.names import SHIPPED
-from crack_agents.training import runs, victim_training
+from crack_agents.training import runs
 from crack_agents.training.plan import plan
 from crack_agents.training.train import new_model
-from gym_crack.envs.setting import EnvSetting
 from gym_crack.core import storage
+from gym_crack.envs.setting import EnvSetting
 
 TINY = {"num_antennas": 4, "num_users": 2, "num_elements": 8, "episodes": 4, "compare": False, "progress": False}
 TINY_FLAGS = ["--num-antennas=4", "--num-users=2", "--num-elements=8", "--episodes=4"]
@@ -111,7 +110,9 @@ def test_hyperparameters_mean_what_they_say():
     assert planned.hyperparameters["policy_kwargs"] == {"log_std_init": -1, "net_arch": [8]}
 
 
-@pytest.mark.parametrize("keywords", [{}, {"policy": "cnn"}, {"algo": "ppo", "hyperparameters": {"anneal": True}}], ids=str)
+@pytest.mark.parametrize(
+    "keywords", [{}, {"policy": "cnn"}, {"algo": "ppo", "hyperparameters": {"anneal": True}}], ids=str
+)
 def test_even_a_single_update_moves_the_weights_whatever_the_callers_torch_state(keywords):
     settings = plan(None, {k: v for k, v in TINY.items() if k != "progress"} | keywords)
     start = new_model(settings, EnvSetting.of(settings.env, settings.keywords)).policy.state_dict()
@@ -142,7 +143,8 @@ def test_runs_in_threads_get_folders_of_their_own_and_keep_their_seeds():
 
 @pytest.mark.parametrize("key", ["env", "algo", "policy", "steps", "keywords", "spaces"])
 def test_a_config_with_a_key_missing_is_named(key):
-    config = storage.read_json(shutil.copytree(SHIPPED / "beamformer", Path("run")) / storage.CONFIG)
+    config = storage.read_json(shutil.copytree(SHIPPED / "roaming", Path("run")) / storage.CONFIG)
+    config |= {"format_version": 2, "policy": "mlp"}
     storage.write_json(Path("run", storage.CONFIG), {name: value for name, value in config.items() if name != key})
     for command in (["evaluate", "run"], ["train", "--resume", "--out=run"]):
         with pytest.raises(SystemExit, match=f"lacks '{key}'"):
@@ -154,7 +156,17 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(interruption):
     code = (
         "from crack_agents import cli; from crack_agents.training import runs; runs.CHECKPOINT_SECONDS = 0; cli.main()"
     )
-    command = [sys.executable, "-c", code, "train", *TINY_FLAGS, "--no-compare", "--steps=30000", "--policy=cnn", "--out=run"]
+    command = [
+        sys.executable,
+        "-c",
+        code,
+        "train",
+        *TINY_FLAGS,
+        "--no-compare",
+        "--steps=20000",
+        "--policy=cnn",
+        "--out=run",
+    ]
     checkpoint = Path("run", runs.CHECKPOINT)
 
     def progress():
@@ -166,10 +178,10 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(interruption):
         process.send_signal(interruption)
         assert ("--resume" in process.communicate()[1]) == (interruption == signal.SIGINT)
     saved = progress()
-    assert saved["steps"] < 30_000
+    assert saved["steps"] < 20_000
     main(["train", "--resume", "--out", "run"])
     curve = storage.read_json(Path("run/results.json"))["curve"]
-    assert curve[: len(saved["curve"])] == saved["curve"] and 30_000 <= curve[-1]["steps"] < 31_024
+    assert curve[: len(saved["curve"])] == saved["curve"] and 20_000 <= curve[-1]["steps"] < 21_024
     assert curve[len(saved["curve"])]["reward"] > curve[0]["reward"]
 
 

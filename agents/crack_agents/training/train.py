@@ -27,7 +27,7 @@ from crack_agents.training.monitor import Monitor, log_levels
 from crack_agents.training.options import MAX_SEED
 from crack_agents.training.plan import RunSettings, plan
 from gym_crack.core import storage
-from gym_crack.core.parts import as_data
+from gym_crack.core.parts import as_data, parts_in
 from gym_crack.core.torch_state import plain_torch
 from gym_crack.envs.setting import EnvSetting, task_of
 
@@ -145,7 +145,8 @@ def new_model(settings: RunSettings, setting: EnvSetting) -> BaseAlgorithm:
 def trained_agent(folder: Path, settings: RunSettings) -> Agent:
     """The folder's agent, with the parts that the settings hold."""
     parts = {name: getattr(settings, name) for name in ("algo", "policy", "hyperparameters", "wrappers")}
-    return Agent(folder, **parts, **settings.keywords)
+    objects = {key: value for key, value in settings.keywords.items() if parts_in(as_data(value))}
+    return Agent(folder, **parts, **objects)
 
 
 def learn_and_score(model: Any, settings: RunSettings, setting: EnvSetting, folder: Path, progress: bool) -> None:

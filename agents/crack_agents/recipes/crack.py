@@ -6,29 +6,39 @@ from gym_crack.tasks.crack.config import CrackConfig
 PPO = {"gamma": 0.0, "n_steps": 128}
 SAC = {"gamma": 0.0, "buffer_size": 100_000, "learning_starts": 1000}
 
-# Table I: batches of 2000 in episodes of 20, and one rate for every parameter. The paper gives no budget, epochs
-# or replay share, so those are from its authors' code.
 PAPER = Recipe(
     "securecoder",
     "cnn",
     6_000_000,
     100,
     {
+        # Table I, with one rate for every parameter.
         "learning_rate": 0.005,
+        "policy_kwargs": {"offset_speed": 1.0, "concentration_speed": 1.0},
         "ent_coef": 1e-4,
         "gamma": 0.0,
         "clip_range": 0.2,
         "n_steps": 20,
         "batch_size": 2000,
+        # Eqs. 12, 15 and 16: no bound but the clip, a one-step target, and the plain squared error.
+        "max_ratio": None,
+        "max_grad_norm": None,
+        "gae_lambda": 0.0,
+        "vf_coef": 1.0,
+        # The paper gives none of these, nor the number of steps, so they are from its authors' code.
         "n_epochs": 10,
         "replay_share": 0.3,
         "replay_top_share": 0.2,
-        "policy_kwargs": {"offset_speed": 1.0, "concentration_speed": 1.0},
+        "replay_max_age": 0,
     },
     preset="paper",
 )
+BEAMFORMER = {"learning_rate": 0.02, "anneal": True}
+PAPERS_NETWORK = {"the paper's network": "securecoder"}
 ON_PRECODERS = [
-    Recipe("securecoder", "cnn", 300_000, 128, {}),
+    Recipe("securecoder", "beamformer", 120_000, 128, BEAMFORMER, beside=PAPERS_NETWORK),
+    Recipe("securecoder", "cnn", 300_000, 128, {"learning_rate": 2e-4, "anneal": True}),
+    Recipe("gradient", "beamformer", 25_000, 128, BEAMFORMER, beside=PAPERS_NETWORK),
     Recipe(
         "ppo",
         "mlp",

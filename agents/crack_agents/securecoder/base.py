@@ -1,8 +1,6 @@
 """What SecureCoder and the gradient learner share: how they collect rollouts and count progress."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -18,21 +16,10 @@ from torch import Tensor
 
 from crack_agents.securecoder.beamformer import BeamformerPolicy
 from crack_agents.securecoder.schedules import AnnealingEachCall
+from gym_crack.core.torch_state import trainable
 
 AUTOMATIC = 0
 """An `n_steps` that follows from the number of envs."""
-
-
-@contextmanager
-def trainable() -> Iterator[None]:
-    """Gradients and single precision, whatever the caller has set."""
-    dtype = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float32)
-    try:
-        with torch.inference_mode(False), torch.enable_grad():
-            yield
-    finally:
-        torch.set_default_dtype(dtype)
 
 
 class RolloutLearner(OnPolicyAlgorithm):

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from crack_agents.securecoder.layer import OVERSAMPLING, Steering, beamform, spectra, squared
 from gym_crack.core.settings import choice, integer
 from gym_crack.core.spaces import labels_of, unit_box
+from gym_crack.core.torch_state import trainable
 from gym_crack.tasks.crack.config import CrackConfig
 from gym_crack.tasks.crack.encodings import Cartesian, MatrixEncoding, Polar
 
@@ -20,6 +21,11 @@ ENCODINGS = {"polar": Polar, "cartesian": Cartesian}
 KERNEL = 5
 CHANNELS = 8
 NOISE_SPEED = 0.25
+CRITIC_SPEED = 10.0
+MAX_ANTENNAS = 512
+"""The layer factors an M x M matrix for each sample."""
+MAX_ENTRIES = 2**22
+"""Of such matrices at one time."""
 PRINCIPAL_LENGTH = 4.0
 """Beside a random site direction's. A longer vector is turned less by noise and by each update."""
 FORGETTING = 0.1
@@ -102,6 +108,7 @@ class BeamformerPolicy(BasePolicy):
     initial_log_noise: Tensor
     mean_uplink: Tensor
 
+    @trainable()
     def __init__(
         self,
         observation_space: spaces.Space,
@@ -115,6 +122,10 @@ class BeamformerPolicy(BasePolicy):
         choice("use_sde", use_sde, [False])
         self.encoding = matrix_encoding(observation_space, action_space)
         antennas, users = self.encoding.antennas, self.encoding.users
+        if antennas > MAX_ANTENNAS:
+            raise ValueError(
+                f"The beamformer takes at most {MAX_ANTENNAS} antennas, not {antennas}. Use 'CnnPolicy' (--policy cnn)."
+            )
         self.site_directions = integer("site_directions", site_directions, 1, 64)
         self.sizes = {
             "angle_weights": OVERSAMPLING * antennas,
@@ -133,6 +144,7 @@ class BeamformerPolicy(BasePolicy):
         nn.init.normal_(self._split(self.offsets.data).site_directions, std=1 / TUNING["site_directions"].speed)
         self.noise_offsets = nn.Parameter(torch.zeros(len(self.sizes)))
         self.critic = nn.Linear(1, 1)
+        self.init_weights(self.critic, gain=0.01)
         self.register_buffer("mean_uplink", torch.zeros(antennas, users, 2))
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), betas=(0.9, 0.99), fused=True)
 
@@ -195,14 +207,17 @@ class BeamformerPolicy(BasePolicy):
 
     def precoder(self, uplink: Tensor, inputs: Tensor) -> Tensor:
         """The layer's precoder, before the env scales it to the transmit power."""
-        return beamform(uplink, torch.view_as_complex(self.mean_uplink), self._split(inputs))
+        mean, most = torch.view_as_complex(self.mean_uplink), MAX_ENTRIES // uplink.shape[1] ** 2
+        parts = zip(uplink.split(most), inputs.split(most), strict=True)
+        return torch.cat([beamform(some, mean, self._split(their_inputs)) for some, their_inputs in parts])
 
     def _action(self, uplink: Tensor, inputs: Tensor) -> Tensor:
         return torch.from_numpy(self.encoding.encode_precoder(self.precoder(uplink, inputs).numpy(force=True)))
 
     def _values(self, uplink: Tensor) -> Tensor:
         """The critic reads how far the users' channels overlap."""
-        return self.critic(squared(uplink.mH @ uplink).mean((1, 2))[:, None])
+        overlap = squared(uplink.mH @ uplink).sum(2).mean(1, keepdim=True) - 1
+        return CRITIC_SPEED * self.critic(overlap)
 
     def explore(self, observations: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The env's actions, the noisy inputs that gave them, the values, and those inputs' log-probabilities."""

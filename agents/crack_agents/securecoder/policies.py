@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from crack_agents.securecoder.distributions import BetaDistribution
 from gym_crack.core.settings import number
 from gym_crack.core.spaces import label, labels_of
+from gym_crack.core.torch_state import trainable
 
 # Beyond this, single-precision log-probabilities lose their accuracy.
 MAX_CONCENTRATION = 1e4
@@ -89,6 +90,7 @@ class BetaMlpPolicy(ActorCriticPolicy):
 
     scales: Tensor
 
+    @trainable()
     def __init__(
         self,
         observation_space: spaces.Space,

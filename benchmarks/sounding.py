@@ -24,7 +24,9 @@ CANDIDATES = {
 
 
 def trained(name: str, **keywords: object) -> crack_agents.Agent:
-    return crack_agents.train(ENV, out=FOLDER / name, resume=True, compare=False, progress=False, **keywords)
+    compare = name == "seed0"  # That run is the plain command's, and the shipped agent.
+    out = FOLDER / name
+    return crack_agents.train(ENV, out=out, resume=out.exists(), compare=compare, progress=False, **keywords)
 
 
 def default_agents() -> dict[str, crack_agents.Agent]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 CRACK_ENV = "gym_crack.tasks.crack.task:CrackEnv"
 ATTACK_ENV = "gym_crack.tasks.autoencoder.task:AutoencoderAttackEnv"
+SOUNDING_FADING = (0.9, 0.9999)
 
 
 class Preset(NamedTuple):
@@ -26,7 +27,7 @@ PRESETS = {
             "encoding": "structured",
             "sounding": True,
             "attack": ("nr-ris", "nr-ris", "nr-ris", "nr-ris", "none"),
-            "fading_correlation": (0.9, 0.9999),
+            "fading_correlation": SOUNDING_FADING,
             "reconfigure_probability": (1.0, 0.2, 0.05, 0.01),
         },
         episode_steps=100,

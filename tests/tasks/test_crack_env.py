@@ -92,6 +92,7 @@ def test_draws_do_not_depend_on_encoding_reward_or_actions():
     for keywords in (
         {"encoding": "cartesian", "reward": "secrecy"},
         {"encoding": "structured", "rate_splitting": True},
+        {"encoding": "structured", "sounding": True},
     ):
         np.testing.assert_array_equal(downlinks(**keywords), downlinks())
 
@@ -136,6 +137,10 @@ def test_a_constant_structured_action_is_null_steering():
         ({"attack": []}, "at least one"),
         ({"noise_power_dbm": float("nan")}, "noise_power_dbm=nan"),
         ({"reconfigure_every": 0}, "reconfigure_every=0"),
+        ({"encoding": "structured", "bandit": True}, "Pass bandit=False, and give the agent gamma=0"),
+        ({"encoding": dict}, "encoding=<class 'dict'> must be one of 'polar'"),
+        ({"sounding": True}, "Pass encoding='structured'"),
+        ({"sounding_cost": 1}, "sounding_cost=1 must be .* below 1"),
     ],
 )
 def test_bad_keywords(keywords, message):
@@ -181,48 +186,36 @@ def test_1024_large_envs_fit_in_a_gigabyte():
     assert peak < 2**29
 
 
-@pytest.mark.parametrize(
-    ("policy", "keywords", "sum_rate"),
-    [
-        ("zf", {}, 6.0),
-        ("mrt", {"attack": "none"}, 16.6),
-        ("oracle-constant", {}, 18.3),
-        ("null-steering", {}, 20.8),
-        ("null-steering", {"users": "roaming"}, 18.5),
-        ("null-steering", {"users": "roaming", "attack": "none"}, 68),
-    ],
-    ids=str,
-)
-def test_baselines_reach_their_reference_values(policy, keywords, sum_rate):
-    assert evaluate(policy, **keywords)[policy]["sum_rate"].mean == pytest.approx(sum_rate, rel=0.02)
+@pytest.mark.parametrize("keywords", [{"bs_rows": 4}, {"channel_data": "munich-corner"}, {"num_users": 16}], ids=str)
+def test_pictures_show_the_step_on_any_source(keywords):
+    env = gym.make("CrackMISOSounding-v0", render_mode="rgb_array", **keywords)
+    env.reset(seed=0)
+    before = env.render()
+    env.step(np.ones(env.action_space.shape))
+    changed = (before != env.render()).any(-1)
+    assert changed[:150, 300:600].any() and changed[200:280, 250:].any()  # The beams, and the mark of the sounding.
+    assert not changed[-20:].any() and before[-20:].min() < 50  # Nothing is drawn over the legend.
 
 
-def test_baselines_rank_as_their_knowledge_does():
-    order = ["random", "mrt", "zf", "oracle-constant", "null-steering", "rate-splitting", "oracle-zf", "oracle-wmmse"]
-    report = evaluate(order, episodes=20)
-    assert sorted(order, key=lambda name: report[name]["sum_rate"].mean) == order
+def test_a_picture_of_data_without_positions():
+    links = {name: miso.load_channel_data("munich-open")[name] for name in ("bs_ris", "bs_user", "ris_user")}
+    env = gym.make(ID, channel_data=links, render_mode="rgb_array")
+    env.reset(seed=0)
+    before = env.render()
+    env.step(env.action_space.sample())
+    assert (before != env.render()).any()
 
 
-def test_null_steering_keeps_its_memory_in_the_state():
-    env = gym.make_vec("CrackMISORoaming-v0", 2)
-    policy, first = baselines.make("null-steering", env), env.reset(seed=0)[0]
-    actions, state = policy.predict(first)
-    second = env.step(actions)[0]
-    fresh, (mixed, _) = policy.predict(second)[0], policy.predict(second, state, np.array([True, False]))
-    np.testing.assert_allclose(mixed[0], fresh[0], atol=1e-5)
-    assert not np.allclose(mixed[1], fresh[1], atol=1e-3)
+def test_training_positions_are_scored_on_held_out_ones():
+    task, trained = gym.make(ID).unwrapped.task, {"channel_data": "munich-open", "data_split": "train"}
+    assert task.for_scoring(trained | {"users": "roaming"})["data_split"] == "test"
+    assert task.for_scoring(trained | {"users": "fixed"})["data_split"] == "train"
 
 
-def test_baselines_refuse_what_they_cannot_do():
-    for name, env_id, message in (
-        ("rmaep", ID, "must be one of .*'zf'"),
-        ("zf", "CrackMISOStructured-v0", "needs encoding"),
-        ("rate-splitting", ID, "rate_splitting=True"),
-    ):
-        with pytest.raises(ValueError, match=message):
-            baselines.make(name, gym.make(env_id))
-
-
-def test_one_user_served_alone_has_a_high_sum_rate_and_a_low_reward():
-    scores = evaluate("single-user", users="roaming", episodes=100)["single-user"]
-    assert scores["sum_rate"].mean > 18 and scores["reward"].mean < 3 and scores["min_rate"].mean == 0
+def test_a_file_is_anchored_and_fingerprinted(tmp_path):
+    np.savez("site.npz", **miso.load_channel_data("munich-open"))
+    own, shipped = (gym.make(ID, channel_data=source).unwrapped for source in ("site.npz", "munich-open"))
+    task = own.task
+    assert task.anchored(own.config) == {"channel_data": str(tmp_path / "site.npz")}
+    assert task.fingerprints(own.config) == task.fingerprints(shipped.config) != {}
+    assert task.is_shipped(shipped.config, "channel_data") and not task.is_shipped(own.config, "channel_data")

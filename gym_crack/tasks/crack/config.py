@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from annotated_types import Interval
 
+from gym_crack.core.parts import as_data
 from gym_crack.miso.scenario import Scenario
+from gym_crack.tasks import SOUNDING_FADING
 from gym_crack.tasks.crack.encodings import Encoding
 
 
@@ -30,6 +32,11 @@ class CrackConfig(Scenario):
     """How far the error of a sounding lies below the direct link's nominal gain."""
 
     def __post_init__(self) -> None:
+        # The sounding id's fading belongs to the paper's model. Other channels bring their own course in time.
+        unused = getattr(self.channel_model, "unused_keywords", ())
+        fades_itself = self.channel_data is not None or "fading_correlation" in unused
+        if fades_itself and as_data(self.fading_correlation) == as_data(SOUNDING_FADING):
+            self._set("fading_correlation", 0.0)
         super().__post_init__()
         if isinstance(self.encoding, str):
             remembers = can_sound = self.encoding == "structured"

@@ -95,7 +95,7 @@ def build_model(algo: str | type, policy: str | type, hyperparameters: Mapping[s
     kind, keywords = algorithm_class(algo), copy.deepcopy(dict(hyperparameters))
     if keywords.pop("anneal", False):
         rate = keywords.get("learning_rate", parameters_of(kind)["learning_rate"].default)
-        if not callable(rate):  # An algorithm whose default is a schedule anneals already.
+        if isinstance(rate, float):  # An algorithm whose default is no number anneals already.
             keywords["learning_rate"] = Annealing(rate)
     try:
         return kind(POLICIES.get(policy, policy) if isinstance(policy, str) else policy, env, **keywords, **more)

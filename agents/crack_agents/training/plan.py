@@ -19,6 +19,7 @@ from gym_crack.envs.setting import EnvSetting, find_spec
 DEFAULT_ENV = "CrackMISO-v0"
 CHOICES = (*names(Training), "seed", "wrappers")
 """The keywords of `train` that are not the env's."""
+IN_EVERY_FORMAT = ("env", "keywords", "algo", "preset", "hyperparameters", "steps", "n_envs", "seed", "episodes", "compare")
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ class RunSettings:
     @classmethod
     def read(cls, folder: Path) -> "RunSettings":
         """The settings of a run folder of any format."""
-        config = storage.read_config(folder, "run", *(name for name in names(cls)[:11] if name != "policy"))
-        if config["format_version"] == 1:  # Each algorithm had one policy.
-            config.setdefault("policy", "cnn" if config["algo"] == "securecoder" else "mlp")
+        config = storage.read_config(folder, "run", *IN_EVERY_FORMAT)
+        if config["format_version"] == 1:
+            config = from_version_1(config)
         if "policy" not in config:
             raise ValueError(f"{folder / storage.CONFIG} lacks 'policy'.")
         return cls(**{name: config[name] for name in names(cls) if name in config})
@@ -77,6 +78,15 @@ class RunSettings:
                 f"{folder} was trained with parts of your own, and a folder stores no code. Pass them in Python, as "
                 f"you did to train: {'; '.join(needed)}."
             )
+
+
+def from_version_1(config: dict[str, Any]) -> dict[str, Any]:
+    """Write out what format 1 left to the defaults of its release: one policy for each algorithm, and two epochs."""
+    if config["algo"] != "securecoder":
+        return config | {"policy": "mlp"}
+    own = config["hyperparameters"]
+    defaults = {"n_epochs": 2} | ({} if "learning_rate" in own else {"learning_rate": 1e-4, "anneal": True})
+    return config | {"policy": "cnn", "hyperparameters": defaults | own}
 
 
 def short_name(part: object) -> str:

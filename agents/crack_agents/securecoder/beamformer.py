@@ -10,7 +10,8 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from crack_agents.securecoder.layer import OVERSAMPLING, Steering, beamform, spectra, squared
+from crack_agents.securecoder.angle_cnn import AngleCnn
+from crack_agents.securecoder.layer import OVERSAMPLING, Steering, beamform, squared
 from gym_crack.core.settings import choice, integer
 from gym_crack.core.spaces import labels_of, unit_box
 from gym_crack.core.torch_state import trainable
@@ -18,8 +19,8 @@ from gym_crack.tasks.crack.config import CrackConfig
 from gym_crack.tasks.crack.encodings import Cartesian, MatrixEncoding, Polar
 
 ENCODINGS = {"polar": Polar, "cartesian": Cartesian}
-KERNEL = 5
-CHANNELS = 8
+# These three are speeds, as in `Tuning`.
+CNN_SPEED = 0.4
 NOISE_SPEED = 0.25
 CRITIC_SPEED = 10.0
 MAX_ANTENNAS = 512
@@ -75,30 +76,11 @@ def log_density(deviations: Tensor, log_noise: Tensor) -> Tensor:
     return -deviations.square().sum(-1) / 2 - (log_noise + math.log(2 * math.pi) / 2).sum()
 
 
-class AngleCnn(nn.Module):
-    """Two circular convolutions over the users' angular power spectra. Its weights fit any M and K."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.hidden, self.output = nn.Conv2d(3, CHANNELS, (1, KERNEL)), nn.Conv2d(CHANNELS, 1, (1, KERNEL), bias=False)
-        nn.init.zeros_(self.output.weight)
-
-    def forward(self, uplink: Tensor) -> Tensor:
-        """A number for each angle, `[B, 2 M]`, from an uplink `[B, M, K]` with unit columns."""
-        power = squared(spectra(uplink))
-        levels = (1 + power).log()
-        # A surface raises every user's spectrum at its angle, and a user raises only its own.
-        features = torch.stack([levels.mean(1), (1 + power.mean(1)).log(), levels.amax(1)], -1) - 0.6
-        wrapped = torch.cat([features[:, 1 - KERNEL :], features, features[:, : KERNEL - 1]], 1)
-        # As a picture of one row with its channels last, this is three times as fast as Conv1d.
-        return self.output(self.hidden(wrapped[:, None].permute(0, 3, 1, 2)).relu_()).flatten(1)
-
-
 class BeamformerPolicy(BasePolicy):
     """Maps an observation to the env's action through the beamforming layer, and explores with Gaussian noise on
     the layer's inputs. `SecureCoder` and `GradientLearner` train it.
 
-    :param use_cnn: False leaves all angles with the same weight, so that only the site directions can be avoided.
+    :param use_cnn: False makes the layer's inputs the same for every observation.
     :param site_directions: how many learned directions the beams may avoid, whatever the observation.
     """
 
@@ -116,7 +98,7 @@ class BeamformerPolicy(BasePolicy):
         lr_schedule: Schedule,
         use_sde: bool = False,
         use_cnn: bool = True,
-        site_directions: int = 4,
+        site_directions: int = 5,
     ) -> None:
         super().__init__(observation_space, action_space)
         choice("use_sde", use_sde, [False])
@@ -137,7 +119,7 @@ class BeamformerPolicy(BasePolicy):
             "private_share": self.encoding.streams - users,
         }
         """How many numbers each field of `Steering` holds."""
-        self.cnn = AngleCnn() if use_cnn else None
+        self.cnn = AngleCnn(scalars=3 + self.sizes["private_share"]) if use_cnn else None
         self._lay_out_inputs()
         self.offsets = nn.Parameter(torch.zeros_like(self.starts))
         """The learned part of each input that ignores the observation."""
@@ -178,15 +160,14 @@ class BeamformerPolicy(BasePolicy):
 
     @torch.no_grad()
     def remember(self, uplink: Tensor) -> None:
-        """After an update, take the rollout's uplinks into their long-run mean. The first also start one
-        site direction."""
+        """After an update, take the rollout's uplinks into the long-run mean. The first start a site direction."""
         first = not self.mean_uplink.any()
         self.mean_uplink.lerp_(torch.view_as_real(uplink.mean(0)), 1.0 if first else FORGETTING)
         if first:
             self._start_from_principal_direction(uplink)
 
     def _start_from_principal_direction(self, uplink: Tensor) -> None:
-        """From a random start, a noisy reward says too little about where a site direction should turn."""
+        """Point one site direction where the uplinks vary most. A noisy reward would hardly find that from afar."""
         columns = (uplink - uplink.mean(0)).transpose(0, 1).flatten(1)
         principal = torch.linalg.eigh(columns @ columns.mH).eigenvectors[:, -1]
         length = PRINCIPAL_LENGTH * math.sqrt(2 * len(principal)) / TUNING["site_directions"].speed
@@ -198,8 +179,9 @@ class BeamformerPolicy(BasePolicy):
         inputs = (self.starts + self.speeds * self.offsets).expand(len(uplink), -1)
         if self.cnn is None:
             return inputs
-        angles = self.sizes["angle_weights"]
-        return torch.cat([inputs[:, :angles] + self.speeds[:angles] * self.cnn(uplink), inputs[:, angles:]], 1)
+        angles, scalars = self.cnn(uplink)
+        sites = angles.new_zeros(len(uplink), self.sizes["site_weights"] + self.sizes["site_directions"])
+        return inputs + CNN_SPEED * torch.cat([angles, sites, scalars], 1)
 
     def log_noise(self) -> Tensor:
         """The logarithm of each input's standard deviation. The inputs of one field share it."""

@@ -6,7 +6,7 @@ import torch
 from tabulate import tabulate
 
 import crack_agents
-from crack_agents.training.agent import build_model
+from crack_agents.training.algorithms import build_model
 from gym_crack import baselines, miso
 
 ENV = "CrackMISOStructured-v0"
@@ -37,9 +37,10 @@ def best_constant_action(attack: str | tuple[str, ...], steps: int = 400) -> np.
 
 if __name__ == "__main__":
     agent = crack_agents.load("roaming")
+    untrained = build_model("securecoder", "mlp", agent.config["hyperparameters"], gym.make(ENV), seed=0)
     policies = {
         "`roaming`": agent,
-        "the same, untrained": build_model("securecoder", agent.config["hyperparameters"], gym.make(ENV), seed=0),
+        "the same, untrained": untrained,
         "best constant action for the three": baselines.constant(best_constant_action(TRAINING_ATTACKS)),
         "best constant action for `nr-ris`": baselines.constant(best_constant_action("nr-ris")),
         "`null-steering`": "null-steering",

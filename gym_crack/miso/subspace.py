@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gym_crack.miso.precoders import column_powers
 from gym_crack.miso.tracking import TINY, UplinkHistory, energy
 
 MAX_RANK = 16
@@ -54,7 +55,7 @@ class Fluctuation(NamedTuple):
     @property
     def eigenvalues(self) -> NDArray:
         """Those of C, from the largest down, `[B, at most MAX_RANK]`."""
-        return np.vecdot(self.factor, self.factor, axis=-2).real
+        return column_powers(self.factor)
 
     def rank(self, floor: float = 0.0) -> NDArray:
         """How many directions stand out from plain fading, `[B]`.
@@ -129,7 +130,7 @@ class NullFinder:
         antennas, users = uplinks.shape[-2:]
         changes, direction = (uplinks[1:] - uplinks[:-1]).astype(np.complex64), direction.astype(np.complex64)
         changes -= direction @ (direction.conj().mT @ changes)
-        powers = np.vecdot(changes, changes, axis=-2).real.astype(float)
+        powers = column_powers(changes).astype(float)
         counts = (seen > 1)[..., None] & (powers > ROUNDING * energy(uplinks[1:])[..., None])
         changes *= (counts / np.sqrt(powers + TINY)).astype(np.complex64)[..., None, :]
         residuals = np.concatenate([self.residuals, changes])

@@ -1,5 +1,7 @@
 """The site from above, the transmit beams, each user's rate beside the eavesdropper's, and any soundings."""
 
+from typing import Literal
+
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -163,14 +165,14 @@ class CrackPicture(Picture):
 
     def lay_out(self, simulation: CrackSimulation) -> None:
         config = simulation.config
-        rows = [["site", "beams", "rates"], ["site", "time", "time"]][: 1 + config.sounding]
-        axes = self.figure.subplot_mosaic(rows, width_ratios=(2, 4, 3), height_ratios=(3, 2)[: len(rows)])
-        self.site = SitePanel(self, axes["site"], config)
-        self.beams = (PlanarBeams if config.bs_rows > 1 else LinearBeams)(self, axes["beams"], config)
-        self.rates = RatesPanel(self, axes["rates"], config)
-        self.timeline = Timeline(self, axes["time"], config) if config.sounding else None
+        mosaic, heights = ("SBR;STT", (3, 2)) if config.sounding else ("SBR", None)
+        axes = self.figure.subplot_mosaic(mosaic, width_ratios=(2, 4, 3), height_ratios=heights)
+        self.site = SitePanel(self, axes["S"], config)
+        self.beams = (PlanarBeams if config.bs_rows > 1 else LinearBeams)(self, axes["B"], config)
+        self.rates = RatesPanel(self, axes["R"], config)
+        self.timeline = Timeline(self, axes["T"], config) if config.sounding else None
 
-        def key(label: str, marker: str, colour: str, line: str = "") -> Line2D:
+        def key(label: str, marker: str, colour: str, line: Literal["", "-", "--", ":"] = "") -> Line2D:
             return Line2D([], [], marker=marker, color=colour, linestyle=line, label=label)
 
         keys = [

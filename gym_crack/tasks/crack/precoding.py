@@ -1,6 +1,7 @@
 """Turning a formula for the precoder into a policy."""
 
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Generic, Protocol, Self, TypeVar
@@ -113,19 +114,19 @@ class Statistics(Protocol):
 Kept = TypeVar("Kept", bound=Statistics)
 
 
-class Tracking(Baseline, Generic[Kept]):
+class Tracking(Baseline, ABC, Generic[Kept]):
     """A precoder that also uses statistics of the episode's uplinks, which it keeps in `predict`'s state."""
 
     def __init__(self, env: Face, seed: int) -> None:
         self.env = env
 
+    @abstractmethod
     def empty(self, uplink: NDArray) -> Kept:
         """The statistics before the first estimate."""
-        raise NotImplementedError
 
+    @abstractmethod
     def precode(self, uplink: NDArray, statistics: Kept) -> NDArray:
         """The precoders `[B, M, K]`. The statistics include this uplink."""
-        raise NotImplementedError
 
     def predict_batch(self, observations: NDArray, state: State, starts: NDArray | None) -> tuple[NDArray, State]:
         uplink = self.env.decode_observation(observations)

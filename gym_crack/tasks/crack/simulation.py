@@ -25,8 +25,10 @@ REWARDS = {"fair": "fair_reward", "sum-rate": "sum_rate", "secrecy": "secrecy_ra
 
 def encoding_of(config: CrackConfig) -> Encoding:
     """A new encoding of the kind that the keywords name."""
-    built_in = {"polar": Polar, "cartesian": Cartesian, "structured": Sounding if config.sounding else Structured}
-    encoding = built_in.get(config.encoding, config.encoding)(config)  # type: ignore[arg-type, operator]
+    structured = Sounding if config.sounding else Structured
+    built_in: dict[str, type[Encoding]] = {"polar": Polar, "cartesian": Cartesian, "structured": structured}
+    kind = built_in[config.encoding] if isinstance(config.encoding, str) else config.encoding
+    encoding = kind(config)
     if encoding.action_space != unit_box(encoding.action_space.shape[-1]):
         raise ValueError(f"The action_space of encoding={config.encoding!r} must be a flat float32 box from -1 to 1.")
     return encoding

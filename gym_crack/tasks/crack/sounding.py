@@ -46,11 +46,12 @@ class Status(NamedTuple):
     @classmethod
     def decode(cls, observations: NDArray) -> "Status":
         """Read the entries back from observations `[B, size]`. Values beyond their range come back as its end."""
-        age, delivered, *levels = observations[:, -len(cls._fields) :].T.astype(float)
+        entries = observations[:, -len(cls._fields) :].T.astype(float)
+        age, delivered, levels = entries[0], entries[1], entries[2:]
         with np.errstate(divide="ignore"):
             age = np.rint(TYPICAL_AGE * (1 + age) / (1 - age))
         powers = 10 ** (np.interp(levels, UNIT_RANGE, DECIBEL_RANGE) / 10)
-        return cls(age, np.interp(delivered, UNIT_RANGE, DELIVERED_RANGE), *powers)
+        return cls(age, np.asarray(np.interp(delivered, UNIT_RANGE, DELIVERED_RANGE)), *powers)
 
 
 @dataclass

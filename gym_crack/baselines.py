@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import gymnasium
 from gymnasium import wrappers
@@ -11,6 +11,11 @@ from gym_crack.core.policy import Baseline, Policy, Predictor, constant
 from gym_crack.core.settings import choice, keywords_of
 from gym_crack.envs.face import Face
 from gym_crack.tasks.crack.baselines import from_precoder
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+    Env: TypeAlias = gymnasium.Env | gymnasium.vector.VectorEnv | VecEnv
 
 CHANGE_OBSERVATIONS = (gymnasium.ObservationWrapper, gymnasium.vector.VectorObservationWrapper)
 CHANGE_ACTIONS = (gymnasium.ActionWrapper, gymnasium.vector.VectorActionWrapper)
@@ -25,7 +30,7 @@ HARMLESS = (
 __all__ = ["Baseline", "Policy", "constant", "from_precoder", "make"]
 
 
-def require_plain(env: Any, reads_observations: bool) -> None:
+def require_plain(env: "Env", reads_observations: bool) -> None:
     """Refuse wrappers that would change what a baseline reads or writes, since it knows only the env's own."""
     while inner := vars(env).get("env") or vars(env).get("venv"):
         restacked = env.observation_space.shape != inner.observation_space.shape
@@ -39,7 +44,7 @@ def require_plain(env: Any, reads_observations: bool) -> None:
         env = inner
 
 
-def make(name: str | Policy, env: Any, seed: int = 0, **options: object) -> Predictor:
+def make(name: str | Policy, env: "Env", seed: int = 0, **options: object) -> Predictor:
     """A baseline of the env's task, or any `Policy`, built for `env`.
 
     `env` comes from `gym.make`, wrapped or not, or is a native vector env. `options` go to the baseline, such as

@@ -1,7 +1,7 @@
 """The native Stable-Baselines3 `VecEnv` face."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -72,14 +72,14 @@ class NativeVecEnv(VecEnv):
         """Take the step, and begin new episodes if these have ended."""
         observations, rewards, terminated, truncated, self.last_info = self.vector.transition(self._actions)
         self._returns += rewards
-        columns: dict[str, Any] = {k: v.tolist() if v.ndim == 1 else v for k, v in self.last_info.items()}
+        columns: dict[str, Iterable] = {k: v.tolist() if v.ndim == 1 else v for k, v in self.last_info.items()}
         if terminated or truncated:
             length, now = self.vector.elapsed, round(time.time() - self._created, 6)
             columns["episode"] = [{"r": total, "l": length, "t": now} for total in self._returns.tolist()]
             columns["terminal_observation"] = observations
             self._returns[:] = 0
             observations, _ = self.vector.reset()
-        template = {**dict.fromkeys(columns), "TimeLimit.truncated": truncated and not terminated}
+        template: dict[str, object] = {**dict.fromkeys(columns), "TimeLimit.truncated": truncated and not terminated}
         infos = list(map(dict.copy, repeat(template, self.num_envs)))
         for name, column in columns.items():
             for info, value in zip(infos, column, strict=True):
@@ -94,7 +94,7 @@ class NativeVecEnv(VecEnv):
         """An RGB image of each member's latest step."""
         return self.vector.render() or [None] * self.num_envs
 
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list:
         """The attribute as each member's own env would have it."""
         members, simulation = self._get_indices(indices), self.vector.simulation
         if attr_name in simulation.exposed:
@@ -108,7 +108,7 @@ class NativeVecEnv(VecEnv):
         self._require_everyone(indices)
         setattr(self.vector, attr_name, value)
 
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list:
         """The result of the method as each member's own env would give it."""
         members = list(self._get_indices(indices))
         if method_name == "get_wrapper_attr":
@@ -136,7 +136,7 @@ class NativeVecEnv(VecEnv):
             raise ValueError(f"indices={indices!r} must name every member: they share one simulation.")
 
 
-def make_vec_env(id: str, n_envs: int = 1, seed: int | None = None, **keywords: Any) -> NativeVecEnv:
+def make_vec_env(id: str, n_envs: int = 1, seed: int | None = None, **keywords: object) -> NativeVecEnv:
     """`n_envs` copies of a gym-crack environment, with episode statistics. `keywords` are those of `gym.make`."""
     own = {name: keywords.pop(name) for name in ("max_episode_steps", "render_mode") if name in keywords}
     setting = EnvSetting.of(id, keywords)

@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -25,7 +25,7 @@ DONE = "job.json"
 # With one thread each, jobs do not fight over cores, and results do not depend on the machine's number of cores.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-Job: TypeAlias = Callable[[Path], Any]
+Job: TypeAlias = Callable[[Path], object]
 """Does its work in the folder that it is given, and returns what JSON can hold."""
 Outcome: TypeAlias = tuple[Path, BaseException | None]
 
@@ -84,7 +84,7 @@ def on_ray(jobs: Mapping[Path, Job], specs: Sequence[EnvSpec], address: str) -> 
     except ImportError:
         raise ModuleNotFoundError('--ray-address needs Ray: install gym-crack with the extra "ray".') from None
 
-    session: Any = nullcontext()
+    session: AbstractContextManager = nullcontext()
     if not ray.is_initialized():
         session = ray.init(address, log_to_driver=False, logging_level=logging.WARNING)
     elif address not in ("auto", connected := ray.get_runtime_context().gcs_address):
@@ -124,7 +124,7 @@ def run_jobs(
     workers: int | None = None,
     ray_address: str | None = None,
     progress: bool = True,
-) -> tuple[dict[Path, Any], dict[Path, str]]:
+) -> tuple[dict[Path, storage.Json], dict[Path, str]]:
     """The results of the jobs that succeeded, and the errors of those that failed, by folder.
 
     `ids` are the env ids that the jobs use. A user's own are registered in each worker.

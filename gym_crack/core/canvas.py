@@ -2,13 +2,17 @@
 
 import time
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import matplotlib
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from matplotlib.artist import Artist
+from matplotlib.image import FigureImage
+
+from gym_crack.core.simulation import Simulation
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, then three more.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F7F7F", "#B8A900", "#5D3A9B", "#8C564B"]
@@ -28,30 +32,40 @@ STYLE: dict[Any, Any] = {
 SIZE_INCHES, DPI = (12, 4), 80
 
 
-class Picture(ABC):
-    def __init__(self, simulation: Any) -> None:
-        self.moving: list[Any] = []
+Shown = TypeVar("Shown", bound=Simulation)
+Moving = TypeVar("Moving", bound=Artist)
+
+
+class Picture(ABC, Generic[Shown]):
+    """What `render` draws of a simulation. A subclass writes `lay_out` and `update`."""
+
+    def __init__(self, simulation: Shown) -> None:
+        self.moving: list[Artist] = []
         with matplotlib.rc_context(STYLE):
             self.figure = Figure(SIZE_INCHES, DPI, layout="constrained")
             self.canvas = FigureCanvasAgg(self.figure)
             self.lay_out(simulation)
             self.canvas.draw()
         self.background = self.canvas.copy_from_bbox(self.figure.bbox)
-        self.window: Any = None
+        self.window: FigureImage | None = None
         self.shown_at = 0.0
 
     @abstractmethod
-    def lay_out(self, simulation: Any) -> None: ...
+    def lay_out(self, simulation: Shown) -> None:
+        """Draw the fixed parts on `figure`, and pass each part that will change through `moves`."""
 
     @abstractmethod
-    def update(self, simulation: Any, member: int) -> None: ...
+    def update(self, simulation: Shown, member: int) -> None:
+        """Set the moving parts to one member's latest step."""
 
-    def moves(self, artist: Any) -> Any:
+    def moves(self, artist: Moving) -> Moving:
+        """Mark a part as one that is drawn anew for each frame."""
         artist.set_animated(True)
         self.moving.append(artist)
         return artist
 
-    def draw(self, simulation: Any, member: int) -> NDArray:
+    def draw(self, simulation: Shown, member: int) -> NDArray:
+        """One member's latest step as an RGB image."""
         self.update(simulation, member)
         self.canvas.restore_region(self.background)
         for artist in self.moving:
@@ -59,12 +73,13 @@ class Picture(ABC):
         return np.asarray(self.canvas.buffer_rgba())[..., :3].copy()
 
     def show(self, frame: NDArray, fps: float) -> None:
+        """Put a frame in a window, at most `fps` times a second."""
         from matplotlib import pyplot
 
         if self.window is None:
             self.window = pyplot.figure(figsize=SIZE_INCHES, dpi=DPI).figimage(frame, resize=True)
-            if self.window.figure.canvas.required_interactive_framework:
-                self.window.figure.show()
+            if (canvas := self.window.figure.canvas).required_interactive_framework:
+                canvas.figure.show()
         self.window.set_data(frame)
         time.sleep(max(0.0, self.shown_at + 1 / fps - time.monotonic()))
         self.shown_at = time.monotonic()
@@ -72,7 +87,8 @@ class Picture(ABC):
         self.window.figure.canvas.flush_events()
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self.window is not None:
             from matplotlib import pyplot
 
-            pyplot.close(self.window.figure)
+            pyplot.close(self.window.figure.canvas.figure)

@@ -14,7 +14,7 @@ def part_name(value: object) -> str:
     """The qualified name of a function or class, or that of an object's class."""
     if isinstance(value, functools.partial):
         return part_name(value.func)
-    named: Any = value if hasattr(value, "__qualname__") else type(value)
+    named = value if hasattr(value, "__qualname__") else type(value)
     return f"{named.__module__}.{named.__qualname__}"
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gym_crack.core.settings import Keywords
+
+if TYPE_CHECKING:
+    from gym_crack.envs.face import Face
 
 State: TypeAlias = tuple[NDArray, ...] | None
 """What a policy remembers within an episode."""
@@ -18,7 +21,7 @@ class Predictor(Protocol):
     """Anything with Stable-Baselines3's `predict`."""
 
     def predict(
-        self, observation: Any, state: State = None, episode_start: Any = None, deterministic: bool = False
+        self, observation: NDArray, state: State = None, episode_start: NDArray | None = None, deterministic: bool = False
     ) -> tuple[NDArray, State]:
         """The actions for one observation or a batch of them, and the state to pass to the next call."""
 
@@ -67,7 +70,7 @@ class Baseline:
         self.act = act
 
     def predict(
-        self, observation: NDArray, state: State = None, episode_start: Any = None, deterministic: bool = False
+        self, observation: NDArray, state: State = None, episode_start: ArrayLike | None = None, deterministic: bool = False
     ) -> tuple[NDArray, State]:
         """The actions for one observation or a batch of them, and the state to pass to the next call."""
         starts = None if episode_start is None else np.asarray(episode_start, bool).reshape(-1)
@@ -84,7 +87,7 @@ def constant(action: NDArray) -> Baseline:
     return Baseline(lambda observations: np.tile(action.astype(np.float32), (len(observations), 1)))
 
 
-def _random(env: Any, seed: int) -> Baseline:
+def _random(env: "Face", seed: int) -> Baseline:
     rng, size = np.random.default_rng(seed), env.simulation.action_space.shape[0]
     return Baseline(lambda observations: 2 * rng.random((len(observations), size), np.float32) - 1)
 

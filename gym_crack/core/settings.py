@@ -114,7 +114,7 @@ def point(name: str, value: object) -> Point:
 
 
 @functools.cache
-def annotations(kind: type) -> dict[str, Any]:
+def annotations(kind: type) -> dict[str, object]:
     """The annotation of each field of a dataclass."""
     hints = typing.get_type_hints(kind, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}

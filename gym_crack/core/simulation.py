@@ -61,7 +61,7 @@ class Simulation(ABC):
         """Bring actions that left the box back into it."""
         return actions.clip(-1, 1)
 
-    def attribute(self, name: str, member: int | None) -> Any:
+    def attribute(self, name: str, member: int | None) -> object:
         """An exposed attribute, as the whole batch sees it or as the env of one `member` does."""
         return getattr(self, name)
 
@@ -115,5 +115,5 @@ class Simulation(ABC):
             self._picture.close()
             self._picture = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_picture": None}

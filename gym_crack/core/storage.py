@@ -6,7 +6,7 @@ import os
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -16,6 +16,9 @@ FORMAT_VERSION = 2
 CONFIG = "config.json"
 WEIGHTS = "weights.safetensors"
 RESULTS = "results.json"
+
+Json: TypeAlias = dict[str, Any]
+"""The content of a JSON object."""
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -44,12 +47,12 @@ def read_json(path: Path) -> Any:
         raise ValueError(f"{path} is not valid JSON: {error}") from None
 
 
-def write_config(folder: Path, kind: str, content: Mapping[str, Any]) -> None:
+def write_config(folder: Path, kind: str, content: Mapping[str, object]) -> None:
     """Describe a folder as a `kind` of work, in the present format."""
     write_json(folder / CONFIG, {"kind": kind, "format_version": FORMAT_VERSION, **content})
 
 
-def read_config(folder: Path, kind: str, *required: str) -> dict[str, Any]:
+def read_config(folder: Path, kind: str, *required: str) -> Json:
     """The description of a folder, which must be of this `kind` and have the `required` keys."""
     path = folder / CONFIG
     if not path.is_file():

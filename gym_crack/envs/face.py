@@ -12,7 +12,8 @@ from gym_crack.core.simulation import Simulation
 from gym_crack.core.spaces import label, labels_of
 from gym_crack.core.task import Task
 
-METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 20}
+RENDER_MODES, FPS = ["human", "rgb_array"], 20
+METADATA: dict[str, object] = {"render_modes": RENDER_MODES, "render_fps": FPS}
 
 
 class Face:
@@ -26,11 +27,11 @@ class Face:
     """Which member of the simulation this env shows; None is all of them."""
 
     def __init__(self, batch: int, keywords: Keywords, render_mode: str | None) -> None:
-        self.render_mode = choice("render_mode", render_mode, (None, *METADATA["render_modes"]))
+        self.render_mode = choice("render_mode", render_mode, (None, *RENDER_MODES))
         self.simulation = self._upcoming = self._simulate(keywords, batch)
         self.bare_spaces = self.simulation.observation_space, self.simulation.action_space
         """The observation and action space of one env, without any wrapper."""
-        self._setting: dict[str, Any] = {"env": None}
+        self._setting: dict[str, object] = {"env": None}
         label(*self.bare_spaces, setting=self._setting)
         self._describe_setting()
 
@@ -81,7 +82,7 @@ class Face:
 
     def _show(self) -> None:
         if self.render_mode == "human":
-            self.simulation.show(METADATA["render_fps"])
+            self.simulation.show(FPS)
 
     def __getattr__(self, name: str) -> Any:
         if "_upcoming" in vars(self):  # It is not there yet while the env is built or unpickled.

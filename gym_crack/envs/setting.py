@@ -87,7 +87,7 @@ class EnvSetting:
         return self.face.config
 
     @property
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self) -> Keywords:
         """Every keyword, with paths that hold from any working directory."""
         return keywords_of(self.config) | dict(self.task.anchored(self.config))
 
@@ -97,14 +97,14 @@ class EnvSetting:
         return (self.env.spec and self.env.spec.max_episode_steps) or self.task.episode_steps
 
     @property
-    def described(self) -> dict[str, Any]:
+    def described(self) -> Keywords:
         """`keywords`, and the length of an episode if it is not the id's own."""
         usual = find_spec(self.id).max_episode_steps or self.task.episode_steps
-        return self.keywords | ({} if self.episode_steps == usual else {"max_episode_steps": self.episode_steps})
+        return self.keywords if self.episode_steps == usual else {**self.keywords, "max_episode_steps": self.episode_steps}
 
-    def vector_env(self, num_envs: int, **changes: Any) -> NativeVectorEnv:
+    def vector_env(self, num_envs: int, **changes: object) -> NativeVectorEnv:
         """The native vector env of this setting, without any wrappers."""
-        keywords = {"max_episode_steps": self.episode_steps, **keywords_of(self.config), **changes}
+        keywords: Keywords = {"max_episode_steps": self.episode_steps, **keywords_of(self.config), **changes}
         env = NativeVectorEnv(self.task, num_envs, **keywords)
         env.spec = self.face.spec
         return env

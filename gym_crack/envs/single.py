@@ -44,15 +44,16 @@ class SingleEnv(Face, gymnasium.Env):
         self._show()
         return observations[0], rewards.item(), simulation.terminated, False, member_info(info, 0)
 
-    def render(self) -> Any:
+    def render(self) -> NDArray | None:  # type: ignore[override]
         """The latest step as an RGB image, if `render_mode` is "rgb_array"."""
-        return self.simulation.frame() if self.render_mode == "rgb_array" else self._show()
+        self._show()
+        return self.simulation.frame() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
         """Close the window, if there is one."""
         self.simulation.close()
 
 
-def member_info(info: Info, member: int) -> dict[str, Any]:
+def member_info(info: Info, member: int) -> dict[str, object]:
     """One member's part of a batch's info, with Python numbers for single values."""
     return {name: values.item(member) if values.ndim == 1 else values[member] for name, values in info.items()}

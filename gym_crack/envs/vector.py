@@ -103,10 +103,11 @@ class NativeVectorEnv(Face, VectorEnv):
             observations = self.reset()[0]
         return observations, rewards.astype(np.float64), everyone(terminated), everyone(truncated), info
 
-    def render(self) -> Any:
+    def render(self) -> tuple[NDArray, ...] | None:  # type: ignore[override]
         """An RGB image of each member's latest step, if `render_mode` is "rgb_array"."""
         if self.render_mode != "rgb_array":
-            return self._show()
+            self._show()
+            return None
         return tuple(self.simulation.frame(member) for member in range(self.num_envs))
 
     def close_extras(self, **kwargs: object) -> None:

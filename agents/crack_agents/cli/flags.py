@@ -17,7 +17,7 @@ Alternatives = Annotated[dict[str, list], "each key has a list of values"]
 """The type of a flag such as `--grid a=1,2 b=3`."""
 
 
-def literal(text: str) -> Any:
+def literal(text: str) -> object:
     """A Python literal, or else the text itself."""
     try:
         return ast.literal_eval(text)
@@ -25,15 +25,15 @@ def literal(text: str) -> Any:
         return {"true": True, "false": False, "null": None}.get(text, text)
 
 
-def alternatives(text: str) -> list[Any]:
+def alternatives(text: str) -> list[object]:
     """The values of `a,b,c`."""
     values = literal(f"[{text}]")
     return values if isinstance(values, list) else [literal(part.strip()) for part in text.split(",")]
 
 
-def assignments(flag: str, words: Sequence[str], several: bool) -> dict[str, Any]:
+def assignments(flag: str, words: Sequence[str], several: bool) -> dict:
     """`KEY=VALUE` words, also when commas join them. With `several`, each key has a list of values."""
-    found: dict[str, Any] = {}
+    found: dict = {}
     for word in (part for whole in words for part in re.split(r",\s*(?=[\w-]+=)", whole.rstrip(","))):
         key, equals, text = word.partition("=")
         if not equals:
@@ -89,7 +89,7 @@ class Flags(argparse.ArgumentParser):
                     self._add(group, field, annotation, texts.get(field.name, ""))
                 self.annotations.setdefault(field.name, []).append(annotation)
 
-    def _add(self, group: Any, field: dataclasses.Field, annotation: object, text: str) -> None:
+    def _add(self, group: argparse._ArgumentGroup, field: dataclasses.Field, annotation: object, text: str) -> None:
         flag = "--" + field.name.replace("_", "-")
         if any(mark in repr(annotation) for mark in ("Interval", "Literal")):  # Other types set no limits.
             text += f" It is {allowed(annotation).partition(', or a list')[0]}."

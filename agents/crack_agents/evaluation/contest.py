@@ -74,7 +74,7 @@ class Contest:
         mixed = {key: value for key, value in inherited.items() if as_data(value) != preset.get(key)}
         return cls(policies, env_id, task, plain_interface | inherited | given, task.cases(mixed), given, bool(env))
 
-    def setting(self, **changes: Any) -> EnvSetting:
+    def setting(self, **changes: object) -> EnvSetting:
         """The checked setting, with some keywords changed."""
         return EnvSetting.of(self.env, {**self.keywords, **changes})
 
@@ -101,7 +101,7 @@ class Contest:
         if not policy.keywords or as_data(policy.keywords.get(key)) != as_data(setting.keywords[key]):
             return False
         stored = {k: v for k, v in self.task.for_scoring(policy.keywords).items() if not parts_in(v)}
-        own = build(self.task.config, setting.keywords | stored)
+        own = build(self.task.config, {**setting.keywords, **stored})
         return self.task.fingerprints(own)[key] == self.task.fingerprints(setting.config)[key]
 
     def score(
@@ -174,7 +174,7 @@ def with_whole_interface(name: str, policy: Policy, task: Task, given: Keywords)
 def inherited_keywords(policies: Mapping[str, Policy], task: Task, given: Keywords, inherit_length: bool) -> dict:
     """What the policies were made for, where the user has not chosen. They must agree."""
     defaults = keywords_of(task.config())
-    inherited: dict[str, Any] = {}
+    inherited: dict[str, object] = {}
     owners: dict[str, str] = {}
     for name, policy in policies.items():
         if not policy.keywords:

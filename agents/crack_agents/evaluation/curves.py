@@ -1,5 +1,6 @@
 """Reports along a keyword."""
 
+from gym_crack.core.storage import Json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +37,7 @@ class Curves(Printable):
         """One policy's estimate of one metric, at each value."""
         return [part[policy][metric] for part in self.parts]
 
-    def reports(self) -> Iterator[tuple[dict[str, Any], Report]]:
+    def reports(self) -> Iterator[tuple[Json, Report]]:
         """Every report, with the values that lead to it."""
         for value, part in zip(as_data(self.values), self.parts, strict=True):
             for place, report in part.reports() if isinstance(part, Curves) else [({}, part)]:
@@ -67,7 +68,7 @@ class Curves(Printable):
         """One record for each value, policy and metric."""
         return (place | record for place, report in self.reports() for record in report.records())
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """All of it as plain data."""
         return {"keyword": self.keyword, "values": as_data(self.values), "parts": [p.to_json() for p in self.parts]}
 

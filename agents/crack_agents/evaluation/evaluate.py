@@ -1,5 +1,6 @@
 """Any mix of policies on the same draws, each through its own interface."""
 
+from gym_crack.core.settings import Keywords
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -30,7 +31,7 @@ def evaluate(
     ray_address: str | None = None,
     allow_pickle: bool = False,
     progress: bool = False,
-    **keywords: Any,
+    **keywords: object,
 ) -> Any:
     """Score one policy, a list of them, or a dict of them by name, and return a `Report`.
 
@@ -51,7 +52,7 @@ def evaluate(
     episodes, seed = integer("episodes", episodes, 2), integer("seed", seed, 0)
     rows = named(policies)
     if vary is not None:
-        pool: dict[str, Any] = {"workers": workers, "ray_address": ray_address, "progress": progress}
+        pool: Keywords = {"workers": workers, "ray_address": ray_address, "progress": progress}
         with tempfile.TemporaryDirectory() as scratch:
             return along(rows, env, keywords, vary, episodes, seed, allow_pickle, Path(jobs or scratch), pool)
     if jobs or workers or ray_address:
@@ -72,13 +73,13 @@ def evaluate(
 def along(
     rows: Mapping[str, Scorable],
     env: str | None,
-    keywords: Mapping[str, Any],
+    keywords: Keywords,
     vary: Mapping[str, Sequence[object]],
     episodes: int,
     seed: int,
     allow_pickle: bool,
     folder: Path,
-    pool: Mapping[str, Any],
+    pool: Keywords,
 ) -> Curves:
     """Score every policy at every value, as jobs."""
     from crack_agents.evaluation.measurements import Measurement
@@ -119,7 +120,7 @@ def along(
     return by_case(contest, [Curves(keyword, values, reports[start : start + len(values)]) for start in starts])
 
 
-def by_case(contest: Contest, results: Sequence[Report | Curves]) -> Any:
+def by_case(contest: Contest, results: Sequence[Report | Curves]) -> Report | Curves:
     """The results of all the contest's cases, or the result of its only one."""
     if len(results) == 1:
         return results[0]

@@ -1,5 +1,6 @@
 """One policy in one setting, as a job. `evaluate`'s curves and the papers' studies are both made of these."""
 
+from gym_crack.core.storage import Json
 import functools
 import hashlib
 import json
@@ -56,7 +57,7 @@ class Measurement:
             digest.update(cloudpickle.dumps(fields))
         return f"{re.sub('[^a-z0-9]+', '-', name_of(self.policy).lower())[-40:].strip('-')}-{digest.hexdigest()[:12]}"
 
-    def __call__(self, folder: Path) -> dict[str, Any]:
+    def __call__(self, folder: Path) -> Json:
         """Do the work, and return the `Result` as plain data."""
         policy, learning = self.policy, {}
         if self.training is not None:

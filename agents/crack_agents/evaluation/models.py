@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv
 
 from crack_agents.evaluation.wrapping import Wrapped, Wrapping
 from gym_crack.core.policy import Policy, Predictor
-from gym_crack.core.settings import keywords_of
+from gym_crack.core.settings import Keywords, keywords_of
 from gym_crack.core.spaces import labels_of
 from gym_crack.core.torch_state import plain_torch
 from gym_crack.envs.face import Face
@@ -38,7 +38,7 @@ def require_same_layout(name: str, own: tuple[Space, Space], offered: tuple[Spac
 
 
 def learned(
-    name: str, predictor: Predictor, spaces: tuple[Space, Space], wrapping: Wrapping | None = None, **about: Any
+    name: str, predictor: Predictor, spaces: tuple[Space, Space], wrapping: Wrapping | None = None, **about: object
 ) -> Policy:
     """A policy that acts on `spaces`, through `wrapping`. `about` holds further fields of `Policy`."""
 
@@ -46,10 +46,11 @@ def learned(
         require_same_layout(name, spaces, (env.simulation.observation_space, env.simulation.action_space))
         return Wrapped(predictor, wrapping) if wrapping else predictor
 
-    return Policy(build, name, **about)
+    fields: Keywords = about
+    return Policy(build, name, **fields)
 
 
-def from_labels(name: str, predictor: Predictor, spaces: tuple[Space, Space], **about: Any) -> Policy:
+def from_labels(name: str, predictor: Predictor, spaces: tuple[Space, Space], **about: object) -> Policy:
     """A policy whose spaces say what it was made for. Those of release 0.1.0 name the interface, and no physics."""
     labels = labels_of(*spaces)
     made_for = labels.get("setting", {"fingerprints": None})
@@ -59,7 +60,7 @@ def from_labels(name: str, predictor: Predictor, spaces: tuple[Space, Space], **
 
 def from_model(name: str, model: BaseAlgorithm | BasePolicy) -> Policy:
     """A model in memory. Its env, if it still has one, tells more than its spaces can."""
-    about: dict[str, Any] = {"knows": "white-box" if getattr(model, "white_box", False) else ""}
+    about: dict[str, object] = {"knows": "white-box" if getattr(model, "white_box", False) else ""}
     env: VecEnv | None = getattr(model, "env", None)
     if env is None or vars(env.unwrapped).get("closed"):
         return without_env(name, model, vars(model), **about)
@@ -74,7 +75,7 @@ def from_model(name: str, model: BaseAlgorithm | BasePolicy) -> Policy:
     return from_labels(name, model, env.get_attr("bare_spaces", 0)[0], wrapping=Wrapping.of(env), **about)
 
 
-def without_env(name: str, predictor: Predictor, data: Mapping[str, Any], **about: Any) -> Policy:
+def without_env(name: str, predictor: Predictor, data: Keywords, **about: object) -> Policy:
     """A model that was saved. Wrappers are not saved with it, so it is refused wherever they have left a trace."""
     space, seen = data["observation_space"], data.get("_last_obs")
     # Normalised observations leave the space, which VecNormalize does not widen.

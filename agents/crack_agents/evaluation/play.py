@@ -21,7 +21,7 @@ class ScoredEnv(NativeVectorEnv):
     with a small integer, as in training.
     """
 
-    def __init__(self, setting: EnvSetting, episodes: int, seed: int, **changes: Any) -> None:
+    def __init__(self, setting: EnvSetting, episodes: int, seed: int, **changes: object) -> None:
         rounds = -(-episodes // setting.task.scoring_batch(setting.config))
         keywords = keywords_of(setting.config) | changes
         super().__init__(setting.task, -(-episodes // rounds), setting.episode_steps, **keywords)
@@ -32,7 +32,7 @@ class ScoredEnv(NativeVectorEnv):
     def restart(self) -> None:
         """Forget the score, and meet the same episodes again."""
         self._played = 0
-        self._sums: dict[str, Any] = defaultdict(float)
+        self._sums: Info = defaultdict(lambda: np.zeros(1))
         self._rounds: list[dict[str, NDArray]] = []
 
     @property
@@ -40,7 +40,7 @@ class ScoredEnv(NativeVectorEnv):
         """Whether all the episodes have been played."""
         return len(self._rounds) * self.num_envs >= self._wanted
 
-    def reset(self, *, seed: Any = None, options: dict | None = None) -> tuple[NDArray, dict]:
+    def reset(self, *, seed: object = None, options: dict | None = None) -> tuple[NDArray, dict]:
         """Begin the next episodes. A wrapper's seed or curriculum would change them, and has no say here."""
         return super().reset(seed=None if self._played else self._scoring_seed)
 
@@ -48,7 +48,7 @@ class ScoredEnv(NativeVectorEnv):
         """Take a step, and add it to the score."""
         outcome = _, rewards, _, _, info = super().transition(actions)
         for name, values in {"reward": rewards, **info}.items():
-            self._sums[name] += values.astype(np.float64)
+            self._sums[name] = self._sums[name] + values
         self._played += 1
         if self._played % self.max_episode_steps == 0:
             self._close_round()

@@ -52,12 +52,12 @@ def shared_legend(panels: Sequence[Axes]) -> None:
 
 
 def draw_curve(
-    axes: Axes, x: Sequence[Any], y: Sequence[Estimate], label: str, number: int, log_y: bool, dashed: bool = False
+    axes: Axes, x: Sequence[float] | Sequence[str], y: Sequence[Estimate], label: str, number: int, log_y: bool, dashed: bool = False
 ) -> None:
     """Means with their intervals. On a logarithmic axis, a mean of zero becomes a hollow mark at its upper bound."""
     places, (mean, low, high) = np.array(x), np.array(y).T
     if places.dtype.kind == "U":
-        axes.set_xticks(range(len(x)), [as_text(name) for name in x], rotation=20, ha="right")
+        axes.set_xticks(range(len(x)), [as_text(str(name)) for name in x], rotation=20, ha="right")
         places, line = np.arange(len(x)), "none"
     else:
         order, line = places.argsort(), "--" if dashed else "-"

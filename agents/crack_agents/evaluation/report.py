@@ -1,5 +1,6 @@
 """The scores of several policies on the same episodes."""
 
+from gym_crack.core.storage import Json
 import itertools
 import os
 from abc import ABC, abstractmethod
@@ -54,7 +55,7 @@ class Printable(ABC):
         """One record for each estimate."""
 
     @abstractmethod
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """All of it as plain data."""
 
     def __str__(self) -> str:
@@ -191,13 +192,13 @@ class Report(Printable):
             for metric, value in scores.items():
                 yield {"policy": name, "metric": metric, **value._asdict(), "unit": metrics[metric].unit, **about}
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """All of it as plain data."""
         scores = {name: {metric: e._asdict() for metric, e in own.items()} for name, own in self.scores.items()}
         return vars(self) | {"keywords": as_data(self.keywords), "scores": scores}
 
     @classmethod
-    def from_json(cls, content: Mapping[str, Any]) -> "Report":
+    def from_json(cls, content: Json) -> "Report":
         """The inverse of `to_json`."""
         scores = {name: {metric: Estimate(**e) for metric, e in own.items()} for name, own in content["scores"].items()}
         # Format 1 showed rate splitting only through the metric that it adds.

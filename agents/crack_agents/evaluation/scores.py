@@ -1,5 +1,6 @@
 """Means with 95% intervals."""
 
+from gym_crack.core.storage import Json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -73,12 +74,12 @@ class Result:
         """Each metric's mean, with its interval over the episodes."""
         return {name: estimate(values, self.trials.get(name, 0)) for name, values in self.episodes.items()}
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """As plain data."""
         return vars(self) | {"episodes": {name: values.tolist() for name, values in self.episodes.items()}}
 
     @classmethod
-    def from_json(cls, content: Mapping[str, Any]) -> "Result":
+    def from_json(cls, content: Json) -> "Result":
         """The inverse of `to_json`."""
         episodes = {name: np.array(values) for name, values in content["episodes"].items()}
         return cls(episodes, content["trials"], content["knows"], content["outside"])

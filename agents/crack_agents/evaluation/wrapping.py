@@ -11,10 +11,12 @@ import numpy as np
 from gymnasium import wrappers as gym_wrappers
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from numpy.typing import NDArray
 
 from crack_agents.evaluation.members import WrappedMembers
 from crack_agents.evaluation.play import ScoredEnv
-from gym_crack.core.policy import Predictor
+from gym_crack.core.policy import Predictor, State
 from gym_crack.envs.setting import BOOKKEEPING, wrappers_of
 from gym_crack.sb3 import NativeVecEnv
 
@@ -81,7 +83,7 @@ class Wrapping:
                 env.update_running_mean = False
         return env
 
-    def statistics(self) -> list[Any]:
+    def statistics(self) -> list[RunningMeanStd]:
         """The running means and variances that the wrappers normalise observations by."""
         held = [vars(wrapper).get("obs_rms") for wrapper in (*self.each, *self.whole)]
         return [one for own in held if own for one in (own.values() if isinstance(own, dict) else [own])]
@@ -116,14 +118,14 @@ class Wrapped:
     predictor: Predictor
     wrapping: Wrapping
 
-    def predict(self, *args: Any, **kwargs: Any) -> Any:
+    def predict(self, observation: NDArray, state: State = None, episode_start: NDArray | None = None, deterministic: bool = False) -> tuple[NDArray, State]:
         """The predictor's own, which wants wrapped observations."""
-        return self.predictor.predict(*args, **kwargs)
+        return self.predictor.predict(observation, state, episode_start, deterministic)
 
     def play(self, batch: ScoredEnv) -> None:
         """Act through the wrappers until `batch` has its score."""
         with closing(self.wrapping.around(batch)) as env:
             observations, state, starts = env.reset(), None, np.full(env.num_envs, True)
             while not batch.finished:
-                actions, state = self.predict(observations, state=state, episode_start=starts, deterministic=True)
+                actions, state = self.predict(observations, state, starts, deterministic=True)  # type: ignore[arg-type]
                 observations, _, starts, _ = env.step(actions)

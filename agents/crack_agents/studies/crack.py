@@ -1,7 +1,8 @@
 """Figs. 4 to 13 of "Nonreciprocal RIS-Aided Covert Channel Reciprocity Attacks and Countermeasures"."""
 
+from gym_crack.core.settings import Keywords
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Literal
 
 from crack_agents.evaluation.measurements import Measurement
 from crack_agents.studies.study import Effort, Panel, Point, Study
@@ -11,7 +12,7 @@ SIZES = (8, 16, 32, 64, 128, 256)
 PRECODERS = {"MRT": "mrt", "ZF": "zf"}
 M, N = "antennas M", "surface elements N"
 SECURITY = ("secrecy_rate", "secrecy_outage")
-ATTACKS: dict[str, dict[str, Any]] = {
+ATTACKS: dict[str, Keywords] = {
     "NR-RIS": {},
     "NR-RIS, L = 8": {"block_size": 8},
     "heuristic": {"attack": "nr-ris-heuristic"},
@@ -21,7 +22,7 @@ ATTACKS: dict[str, dict[str, Any]] = {
     "D-RIS 3": {"attack": "d-ris-3"},
 }
 # Fig. 11. The first four differ in the CNN and the replay alone. Each algorithm's learning rate was picked from three.
-LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
+LEARNERS: dict[str, tuple[str, Keywords]] = {
     "SecureCoder": ("securecoder", {}),
     "CNN-PPO (no replay)": ("securecoder", {"replay": False}),
     "no CNN": ("securecoder", {"cnn": False}),
@@ -31,15 +32,15 @@ LEARNERS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def ergodic(effort: Effort, series: str, x: float, **keywords: Any) -> Iterator[Point]:
+def ergodic(effort: Effort, series: str, x: float, **keywords: object) -> Iterator[Point]:
     """MRT and ZF over independent draws, each with a user layout of its own."""
     keywords |= {"users": "roaming", "bandit": True, "max_episode_steps": 1}
     for group, policy in PRECODERS.items():
         yield Point(group, series, x, Measurement(ENV, policy, keywords, effort.of(3000, 100), effort.seed))
 
 
-def per_precoder(metrics: tuple[str, ...], x_label: str, **style: Any) -> tuple[Panel, ...]:
-    return tuple(Panel(group, metric, x_label, log_x=True, **style) for group in PRECODERS for metric in metrics)
+def per_precoder(metrics: tuple[str, ...], x_label: str, kind: Literal["lines", "histogram"] = "lines", log_y: bool = False) -> tuple[Panel, ...]:
+    return tuple(Panel(group, metric, x_label, kind, log_x=True, log_y=log_y) for group in PRECODERS for metric in metrics)
 
 
 def static_surfaces(effort: Effort) -> Iterator[Point]:
@@ -80,11 +81,11 @@ def jammer(effort: Effort) -> Iterator[Point]:
             yield from ergodic(effort, series, size, num_antennas=size, attack=attack)
 
 
-def fixed_users(effort: Effort, policy: str, keywords: Mapping[str, Any]) -> Measurement:
+def fixed_users(effort: Effort, policy: str, keywords: Keywords) -> Measurement:
     return Measurement(ENV, policy, keywords, effort.of(150, 4), effort.seed)
 
 
-def trained(effort: Effort, algo: str, keywords: Mapping[str, Any], repeat: int = 0, **training: Any) -> Measurement:
+def trained(effort: Effort, algo: str, keywords: Keywords, repeat: int = 0, **training: object) -> Measurement:
     training |= {"steps": effort.of(300_000, 2048)} | ({"policy": "cnn"} if algo == "securecoder" else {})
     return Measurement(ENV, algo, keywords, effort.of(150, 4), effort.seed + repeat, training=training)
 

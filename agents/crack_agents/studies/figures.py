@@ -20,7 +20,7 @@ from gym_crack.envs.setting import task_of
 QUICK_MARK = "QUICK RUN, NOT A RESULT"
 
 
-def grouped(rows: Iterable[Row], field: str) -> dict[Any, list[Row]]:
+def grouped(rows: Iterable[Row], field: str) -> dict:
     """The rows by a field of their point."""
     groups = defaultdict(list)
     for row in rows:

@@ -1,5 +1,6 @@
 """The shipped agents and the baselines on each scenario."""
 
+from gym_crack.core.settings import Keywords
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ EVERYONE = (*DEFENCES, *RATE_SPLITTING, "random", "rzf", "single-user", "oracle-
 SOUNDING = ("sound-never", "sound-always", "sound-periodic", "sound-threshold", "agent:sounding")
 OTHER_ATTACKS = ("nr-ris-heuristic", "nd-ris", "d-ris-1", "d-ris-2", "d-ris-3", "jammer")
 
-CHANGES: list[dict[str, Any]] = [
+CHANGES: list[Keywords] = [
     *({"attack": attack} for attack in ("none", "reciprocal-ris", *OTHER_ATTACKS)),
     *({"num_elements": size} for size in (32, 512)),
     *({"block_size": size} for size in (2, 8)),
@@ -25,17 +26,17 @@ CHANGES: list[dict[str, Any]] = [
     {"ris_disc_radius_m": 10},
     *({"pilot_power_dbm": 0, "attack": attack} for attack in ("nr-ris", "none")),
 ]
-CRACK_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
+CRACK_SCENARIOS: list[tuple[Keywords, tuple[str, ...]]] = [
     ({"users": "fixed", "attack": "nr-ris"}, (*EVERYONE, "agent:securecoder")),
     (ROAMING, (*EVERYONE, "agent:securecoder")),
     ({"users": "fixed", "attack": "nr-ris-optimised"}, (*EVERYONE, "agent:securecoder")),
     (ROAMING | {"attack": "nr-ris-optimised"}, EVERYONE),
     (ROAMING | {"num_elements": 256}, (*CORE, *RATE_SPLITTING)),
-    *((ROAMING | change, CORE) for change in CHANGES),
+    *(({**ROAMING, **change}, CORE) for change in CHANGES),
 ]
 LEARNERS = ("securecoder", "gradient")
 # Scenarios that no shipped agent was made for, with the learners that are trained for each.
-OTHER_CHANNELS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
+OTHER_CHANNELS: list[tuple[Keywords, tuple[str, ...]]] = [
     ({"ris_bs_paths": 4, "ris_bs_rician_factor": 1}, ()),
     ({"fading_correlation": 0.99}, ()),
     ({"bs_rows": 4}, ()),
@@ -68,7 +69,7 @@ def contests(effort: Effort) -> Iterator[Point]:
         # The shipped beamformer learned with roaming users, so fixed ones get learners of their own.
         yield from contest(effort, crack.ENV, keywords, policies, LEARNERS if keywords["users"] == "fixed" else ())
     for change, learners in OTHER_CHANNELS:
-        yield from contest(effort, crack.ENV, ROAMING | change, ON_OTHER_CHANNELS, learners)
+        yield from contest(effort, crack.ENV, {**ROAMING, **change}, ON_OTHER_CHANNELS, learners)
     yield from contest(effort, "CrackMISOSounding-v0", {}, (*SOUNDING, "zf", "null-steering"))
     yield from autoencoder_ranking.contests(effort)
 

@@ -1,5 +1,6 @@
 """Run studies into a folder: a plot, its data and its settings for each, and the page of claims."""
 
+from gym_crack.core.storage import Json
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,7 +31,7 @@ def write_settings(path: Path, points: Sequence[Point]) -> None:
     storage.write_bytes(path, ("[\n" + ",\n".join(json.dumps(as_data(entry)) for entry in entries) + "\n]\n").encode())
 
 
-def write_study(path: Path, study: Study, results: Sequence[tuple[Point, Mapping[str, Any]]], quick: bool) -> None:
+def write_study(path: Path, study: Study, results: Sequence[tuple[Point, Json]], quick: bool) -> None:
     """A finished study's files, which differ from `path` in their suffix."""
     rows = [Row(point, Result.from_json(result), result.get("curve", [])) for point, result in results]
     write_settings(path.with_suffix(".json"), [row.point for row in rows])

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 from gymnasium import Space
 from numpy.typing import NDArray
+from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from crack_agents.evaluation.models import learned, require_same_layout
@@ -22,13 +23,13 @@ from crack_agents.training.plan import RunSettings, short_name
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data, parts_in
 from gym_crack.core.policy import Policy, State
-from gym_crack.core.settings import choice
+from gym_crack.core.settings import Keywords, choice
 from gym_crack.core.spaces import label, labels_of, unit_box
 from gym_crack.core.torch_state import plain_torch
 from gym_crack.envs.setting import EnvSetting, task_of
 
 
-def describe_spaces(env: VecEnv) -> dict[str, Any] | None:
+def describe_spaces(env: VecEnv) -> storage.Json | None:
     """What a run stores of its spaces, so that it loads without its env or its victim. Other spaces need the env."""
     spaces = env.observation_space, env.action_space
     sizes = [gymnasium.spaces.flatdim(space) for space in spaces]
@@ -41,7 +42,7 @@ def describe_spaces(env: VecEnv) -> dict[str, Any] | None:
 class Agent:
     """A trained policy that knows the env that it was trained on. `crack_agents.load` makes one."""
 
-    def __init__(self, folder: Path, **parts: Any) -> None:
+    def __init__(self, folder: Path, **parts: object) -> None:
         self.folder = folder
         self.config = storage.read_config(folder, "run", "spaces")
         """The run's `config.json`."""
@@ -57,11 +58,11 @@ class Agent:
         lean = {"buffer_size": 1} if "buffer_size" in parameters_of(kind) else {}
         with plain_torch(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You have specified a mini-batch size")  # It will make no rollouts.
-            hyperparameters = self.settings.hyperparameters | lean
+            hyperparameters = {**self.settings.hyperparameters, **lean}
             self.policy = build_model(kind, self.settings.policy, hyperparameters, env, device="cpu").policy
             storage.load_weights(self.policy, folder)
 
-    def _env_to_build_on(self) -> Any:
+    def _env_to_build_on(self) -> GymEnv:
         if (stored := self.config["spaces"]) is None:
             self.settings.require_parts(self.folder, "keywords")
             setting = EnvSetting.of(self.env_id, self.keywords)
@@ -77,7 +78,7 @@ class Agent:
         spaces_only.observation_space, spaces_only.action_space = self._bare_spaces
         return spaces_only
 
-    def _frozen(self, env: Any) -> Any:
+    def _frozen(self, env: GymEnv) -> GymEnv:
         """`env`, with the statistics that its wrappers had learned by the end of training."""
         if (wrapping := Wrapping.of(env)).statistics():
             envs.restore_statistics(env, storage.read_json(self.folder / envs.STATISTICS))
@@ -98,32 +99,31 @@ class Agent:
         """Its scores on fixed validation episodes, as training went."""
         return self._results()["curve"]
 
-    def _results(self) -> dict[str, Any]:
+    def _results(self) -> storage.Json:
         return storage.read_json(self.folder / storage.RESULTS)
 
     def predict(
-        self, observation: Any, state: State = None, episode_start: Any = None, deterministic: bool = True
+        self, observation: NDArray, state: State = None, episode_start: NDArray | None = None, deterministic: bool = True
     ) -> tuple[NDArray, State]:
         """Stable-Baselines3's `predict`, for observations of `make_env`."""
         return self.policy.predict(observation, state, episode_start, deterministic)
 
-    def make_env(self, **overrides: Any) -> Any:
+    def make_env(self, render_mode: str | None = None, **overrides: object) -> GymEnv:
         """The env that the agent was trained on, inside its wrappers, with some keywords changed.
 
         It is a `gym.Env`, or a `VecEnv` of one env if the run has a `VecEnvWrapper`.
         """
         for key in overrides.keys() & self._interface:
             choice(key, overrides[key], [self.keywords[key]])
-        rendering = {key: overrides.pop(key) for key in ("render_mode",) if key in overrides}
         self.settings.changed(overrides).require_parts(self.folder, "keywords")
         setting, wrappers = EnvSetting.of(self.env_id, self.keywords | overrides), self.settings.wrappers
         require_same_layout(str(self.folder), self._bare_spaces, setting.face.bare_spaces)
         if any(map(envs.wraps_whole_batch, wrappers)):
-            return self._frozen(envs.batch_env(setting, 1, wrappers, **rendering))
-        return self._frozen(envs.single_env(setting, wrappers, **rendering))
+            return self._frozen(envs.batch_env(setting, 1, wrappers, render_mode))
+        return self._frozen(envs.single_env(setting, wrappers, render_mode))
 
     @property
-    def _interface(self) -> dict[str, Any]:
+    def _interface(self) -> Keywords:
         task = task_of(self.env_id)
         return {key: self.keywords.get(key, getattr(task.config, key)) for key in task.interface}
 
@@ -144,7 +144,7 @@ class Agent:
         )
 
 
-def handed_over(folder: Path, parts: dict[str, Any]) -> RunSettings:
+def handed_over(folder: Path, parts: Keywords) -> RunSettings:
     """The run's settings, with the user's parts in place of their names. Only what acting needs must be there."""
     stored = RunSettings.read(folder)
     settings = stored.changed(parts)
@@ -164,7 +164,7 @@ def as_list(value: object) -> list:
     return value if isinstance(value, list) else [value]
 
 
-def load(name_or_folder: str | os.PathLike, **parts: Any) -> Agent:
+def load(name_or_folder: str | os.PathLike, **parts: object) -> Agent:
     """A shipped agent by name, or a run folder.
 
     A folder holds no code. If the run had parts of your own, pass them with the keywords that `train` took, such as

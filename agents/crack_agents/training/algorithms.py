@@ -14,6 +14,8 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from stable_baselines3.common.type_aliases import GymEnv
+
 from crack_agents.recipes.recipe import ALGORITHMS, POLICIES
 from crack_agents.securecoder.schedules import Annealing
 from gym_crack.core.settings import Count, Keywords, check, require_known
@@ -50,7 +52,7 @@ def parameters_of(kind: type) -> dict[str, inspect.Parameter]:
     return {name: parameter for name, parameter in found.items() if name not in RESERVED}
 
 
-def checked_hyperparameters(kind: type, hyperparameters: Keywords) -> dict[str, Any]:
+def checked_hyperparameters(kind: type, hyperparameters: Keywords) -> Keywords:
     """Each one as the type that the algorithm declares for it, so that `no` is False and `1e3` an integer."""
     parameters = parameters_of(kind)
     require_known(hyperparameters, sorted(["anneal", *parameters]), "hyperparameter")
@@ -69,7 +71,7 @@ def checked_hyperparameters(kind: type, hyperparameters: Keywords) -> dict[str, 
 
 def sized_to_the_job(
     kind: type, hyperparameters: Keywords, steps: int, n_envs: int, own_spaces: tuple[spaces.Space, spaces.Space]
-) -> dict[str, Any]:
+) -> Keywords:
     """The hyperparameters, with a replay buffer no longer than the run. A buffer that cannot fit is refused."""
     values = {name: parameter.default for name, parameter in parameters_of(kind).items()} | dict(hyperparameters)
     observation, action = map(spaces.flatdim, own_spaces)
@@ -90,7 +92,7 @@ def sized_to_the_job(
     return sized
 
 
-def build_model(algo: str | type, policy: str | type, hyperparameters: Mapping[str, Any], env: Any, **more: Any) -> Any:
+def build_model(algo: str | type, policy: str | type, hyperparameters: Keywords, env: GymEnv, **more: object) -> BaseAlgorithm:
     """A new model. `more` goes to the algorithm."""
     kind, keywords = algorithm_class(algo), copy.deepcopy(dict(hyperparameters))
     if keywords.pop("anneal", False):
@@ -98,6 +100,6 @@ def build_model(algo: str | type, policy: str | type, hyperparameters: Mapping[s
         if isinstance(rate, float):  # An algorithm whose default is no number anneals already.
             keywords["learning_rate"] = Annealing(rate)
     try:
-        return kind(POLICIES.get(policy, policy) if isinstance(policy, str) else policy, env, **keywords, **more)
+        return kind(POLICIES.get(policy, policy) if isinstance(policy, str) else policy, env, **keywords | more)
     except AssertionError as error:  # That is how Stable-Baselines3 refuses a setting.
         raise ValueError(f"{kind.__name__} refuses these settings: {error}") from None

@@ -1,5 +1,6 @@
 """A run's envs, inside the user's wrappers."""
 
+from gym_crack.core.storage import Json
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -14,43 +15,43 @@ from gym_crack.envs.setting import EnvSetting, find_spec, wrappers_of
 from gym_crack.sb3 import NativeVecEnv
 
 STATISTICS = "statistics.json"
-Wrappers = Sequence[Callable[..., Any]]
+Wrappers = Sequence[Callable]
 
 
-def wraps_whole_batch(wrapper: Callable[..., Any]) -> bool:
+def wraps_whole_batch(wrapper: Callable) -> bool:
     """Whether it is a `VecEnvWrapper` class, or a `functools.partial` of one. Anything else wraps each env."""
     kind = wrapper.func if isinstance(wrapper, partial) else wrapper
     return isinstance(kind, type) and issubclass(kind, VecEnvWrapper)
 
 
-def single_env(setting: EnvSetting, wrappers: Wrappers, **more: Any) -> gymnasium.Env:
+def single_env(setting: EnvSetting, wrappers: Wrappers, render_mode: str | None = None) -> gymnasium.Env:
     """One env, inside those of the wrappers that wrap each env."""
-    env = gymnasium.make(find_spec(setting.id), **setting.described, **more)
+    env = gymnasium.make(find_spec(setting.id), **setting.described, render_mode=render_mode)
     for wrapper in wrappers:
         env = env if wraps_whole_batch(wrapper) else wrapper(env)
     return env
 
 
-def batch_env(setting: EnvSetting, n_envs: int, wrappers: Wrappers, **more: Any) -> VecEnv:
+def batch_env(setting: EnvSetting, n_envs: int, wrappers: Wrappers, render_mode: str | None = None) -> VecEnv:
     """The native `VecEnv`, unless some wrapper needs an env of its own for each member."""
     env: VecEnv
     if wrappers_of(setting.env) or not all(map(wraps_whole_batch, wrappers)):
         # The monitor is outermost, so that episode returns are those that the agent gets.
-        env = DummyVecEnv([lambda: Monitor(single_env(setting, wrappers, **more))] * n_envs)
+        env = DummyVecEnv([lambda: Monitor(single_env(setting, wrappers, render_mode))] * n_envs)
     else:
-        env = NativeVecEnv(setting.vector_env(n_envs, **more))
+        env = NativeVecEnv(setting.vector_env(n_envs, render_mode=render_mode))
     for wrapper in filter(wraps_whole_batch, wrappers):
         env = wrapper(env)
     return env
 
 
-def statistics_of(env: VecEnv) -> list[dict[str, Any]]:
+def statistics_of(env: VecEnv) -> list[Json]:
     """What the wrappers have learned about the observations, as plain data."""
     held = Wrapping.of(env).statistics()
     return [{name: np.asarray(getattr(one, name)).tolist() for name in ("mean", "var", "count")} for one in held]
 
 
-def restore_statistics(env: VecEnv | gymnasium.Env, stored: Sequence[dict[str, Any]]) -> None:
+def restore_statistics(env: VecEnv | gymnasium.Env, stored: Sequence[Json]) -> None:
     """Put the result of `statistics_of` into the same wrappers around other envs."""
     base = env.unwrapped
     for one_env in [env, *(base.envs[1:] if isinstance(base, DummyVecEnv) else [])]:

@@ -9,7 +9,7 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import HParam, Image, Logger, TensorBoardOutputFormat
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 from tqdm.auto import tqdm
 
@@ -58,11 +58,11 @@ class Monitor(BaseCallback):
         super().__init__()
         self.model, self.settings, self.steps = model, settings, settings.steps
         self.metrics = metrics_of(validation.task)
-        optimizers: list[Any] = [module.optimizer for module in model.policy.modules() if hasattr(module, "optimizer")]
+        optimizers = [vars(module)["optimizer"] for module in model.policy.modules() if "optimizer" in vars(module)]
         trained: nn.Module = model.policy
-        if getattr(model, "ent_coef_optimizer", None) is not None:
-            trained = with_temperature(model)
-            optimizers.append(model.ent_coef_optimizer)  # type: ignore[attr-defined]
+        if (temperature_optimizer := vars(model).get("ent_coef_optimizer")) is not None:
+            trained = with_temperature(model.policy, vars(model)["log_ent_coef"])
+            optimizers.append(temperature_optimizer)
         self.checkpoint = Checkpoint(folder, trained, optimizers)
         state = self.checkpoint.restore() or {"steps": 0, "curve": []}
         model.num_timesteps, self.curve = state["steps"], state["curve"]
@@ -129,8 +129,8 @@ class Monitor(BaseCallback):
         self.logger.close()
 
 
-def with_temperature(model: Any) -> nn.Module:
+def with_temperature(policy: nn.Module, log_temperature: Tensor) -> nn.Module:
     """SAC keeps its entropy coefficient outside the policy; this holds both for the checkpoint."""
-    holder = nn.ModuleDict({"policy": model.policy})
-    holder.register_buffer("log_ent_coef", model.log_ent_coef.detach())
+    holder = nn.ModuleDict({"policy": policy})
+    holder.register_buffer("log_ent_coef", log_temperature.detach())
     return holder

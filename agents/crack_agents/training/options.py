@@ -31,7 +31,7 @@ class Training(Checked):
     """Keep SecureCoder's convolution layers, where the preset has them."""
     replay: bool = True
     """Keep SecureCoder's prioritized replay, where the preset has it."""
-    hyperparameters: dict[str, Any] = field(default_factory=dict)
+    hyperparameters: dict[str, object] = field(default_factory=dict)
     """Keywords of the algorithm, such as `learning_rate=3e-4 gamma=0`. `anneal=True` lowers the learning rate
     linearly. They are merged into the preset's, and so are `policy_kwargs`."""
     init_from: str | os.PathLike | None = None

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 from crack_agents.evaluation.names import SHIPPED, locate_run
 from crack_agents.recipes import choose_recipe, recipes_for
@@ -15,6 +15,9 @@ from gym_crack.core import storage
 from gym_crack.core.parts import as_data, part_name, parts_in
 from gym_crack.core.settings import Keywords, Seed, check, names
 from gym_crack.envs.setting import EnvSetting, find_spec
+
+Part: TypeAlias = str | type
+"""An algorithm or a policy: its name, or a user's class."""
 
 DEFAULT_ENV = "CrackMISO-v0"
 CHOICES = (*names(Training), "seed", "wrappers")
@@ -27,17 +30,17 @@ class RunSettings:
     """A run's `config.json`, with the preset written out. A user's own classes and functions are stored by name."""
 
     env: str
-    keywords: dict[str, Any]
-    algo: Any
-    policy: Any
+    keywords: Keywords
+    algo: Part
+    policy: Part
     preset: str
-    hyperparameters: dict[str, Any]
+    hyperparameters: Keywords
     steps: int
     n_envs: int
     seed: int
     episodes: int
     compare: bool
-    wrappers: Sequence[Callable[..., Any]] = ()
+    wrappers: Sequence[Callable] = ()
     init_from: str | None = None
     fingerprints: Mapping[str, str] | None = None
     beside: Mapping[str, str] = field(default_factory=dict)
@@ -64,7 +67,7 @@ class RunSettings:
         fields = {key: getattr(training, key, value) for key, value in choices.items() if key in names(type(self))}
         fields["algo"] = known_name(training.algo or self.algo)
         fields["hyperparameters"] = with_changes(self.hyperparameters, training)
-        fields["keywords"] = self.keywords | {key: value for key, value in given.items() if key not in CHOICES}
+        fields["keywords"] = dict(self.keywords) | {key: value for key, value in given.items() if key not in CHOICES}
         if training.init_from is not None:
             fields["init_from"] = stored_source(training.init_from)
         return replace(self, **fields)
@@ -72,7 +75,7 @@ class RunSettings:
     def require_parts(self, folder: Path, *fields: str) -> None:
         """Say which of the user's own classes and functions must be handed over, among these fields."""
         settings = {name: getattr(self, name) for name in fields if name != "keywords"}
-        settings |= self.keywords if "keywords" in fields else {}
+        settings |= dict(self.keywords) if "keywords" in fields else {}
         if needed := [f"{name}= with {', '.join(parts)}" for name, v in settings.items() if (parts := parts_in(v))]:
             raise ValueError(
                 f"{folder} was trained with parts of your own, and a folder stores no code. Pass them in Python, as "
@@ -80,7 +83,7 @@ class RunSettings:
             )
 
 
-def from_version_1(config: dict[str, Any]) -> dict[str, Any]:
+def from_version_1(config: storage.Json) -> storage.Json:
     """Write out what format 1 left to the defaults of its release: one policy for each algorithm, and two epochs."""
     if config["algo"] != "securecoder":
         return config | {"policy": "mlp"}
@@ -94,14 +97,14 @@ def short_name(part: object) -> str:
     return part if isinstance(part, str) else parts_in(as_data(part))[0].rpartition(".")[2]
 
 
-def known_name(algo: Any) -> Any:
+def known_name(algo: Part) -> Part:
     """The name of an algorithm that this package knows, or else `algo` as it is."""
     if not isinstance(algo, type):
         return algo
     return next((name for name in ALGORITHMS if part_name(algorithm_class(name)) == part_name(algo)), algo)
 
 
-def with_changes(hyperparameters: Keywords, training: Training) -> dict[str, Any]:
+def with_changes(hyperparameters: Keywords, training: Training) -> Keywords:
     """The hyperparameters, with those that `training` sets."""
     own = training.hyperparameters
     switches = ({} if training.cnn else {"use_cnn": False}) | ({} if training.replay else {"replay_share": 0.0})
@@ -119,26 +122,25 @@ def stored_source(init_from: str | os.PathLike) -> str:
     return f"agent:{folder.name}" if folder.parent == SHIPPED else str(folder.resolve())
 
 
-def recipe_for(setting: EnvSetting, algo: Any, policy: Any, preset: str) -> Recipe:
+def recipe_for(setting: EnvSetting, algo: Part | None, policy: Part | None, preset: str) -> Recipe:
     """The task's recipe. A user's class takes that of its nearest base class, or else keeps its own defaults."""
     offered = recipes_for(setting.task, setting.config)
-    own_policy = policy is not None and policy not in POLICIES
     if isinstance(algo, type):
-        bases = [known_name(base) for base in algorithm_class(algo).__mro__]
-        base = next((name for name in bases if any(recipe.algo == name for recipe in offered)), None)
+        bases = [known_name(kind) for kind in algorithm_class(algo).__mro__]
+        base = next((recipe.algo for name in bases for recipe in offered if recipe.algo == name), None)
         if base is None:
             first = next(iter(algorithm_class(algo).policy_aliases), "MlpPolicy")
             return Recipe("", "mlp" if first == "MlpPolicy" else first, offered[0].steps, 1)
         algo = base
-    if not own_policy:
+    if policy is None or (isinstance(policy, str) and policy in POLICIES):
         return choose_recipe(offered, algo, policy, preset)
     # A subclass of one of our policies takes its recipe. Any other would not know the recipe's `policy_kwargs`.
     algo = choose_recipe(offered, algo, None, preset).algo
     aliases = algorithm_class(algo).policy_aliases
     kind = aliases.get(policy, object) if isinstance(policy, str) else policy
     own = [recipe for recipe in offered if recipe.algo == algo]
-    for base in kind.__mro__:
-        if fitting := [recipe for recipe in own if aliases.get(POLICIES[recipe.policy]) is base]:
+    for ancestor in kind.__mro__:
+        if fitting := [recipe for recipe in own if aliases.get(POLICIES[recipe.policy]) is ancestor]:
             return choose_recipe(fitting, algo, None, preset)
     recipe = choose_recipe(own[::-1], algo, None, preset)
     hyperparameters = {key: value for key, value in recipe.hyperparameters.items() if key != "policy_kwargs"}
@@ -149,11 +151,11 @@ def plan(env: str | None, given: Keywords) -> RunSettings:
     """The checked settings of a new run, from the keywords of `train`."""
     training = Training(**{key: value for key, value in given.items() if key in names(Training)})
     keywords = {key: value for key, value in given.items() if key not in CHOICES}
-    algo, policy, wrappers, inherited = known_name(training.algo), training.policy, given.get("wrappers"), None
+    algo, policy, wrappers, inherited = training.algo and known_name(training.algo), training.policy, given.get("wrappers"), None
     if training.init_from is not None:
         folder = locate_run(training.init_from)
         source = RunSettings.read(folder).changed({"wrappers": wrappers, "algo": algo, "policy": policy})
-        keywords = source.keywords | (find_spec(env).kwargs if env else {}) | keywords
+        keywords = dict(source.keywords) | (find_spec(env).kwargs if env else {}) | keywords
         if algo is None or short_name(algo) == RunSettings.read(folder).algo_name:
             inherited = source
         env, algo, policy, wrappers = env or source.env, source.algo, source.policy, source.wrappers

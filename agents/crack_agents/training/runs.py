@@ -65,12 +65,11 @@ def choose_folder(out: str | os.PathLike | None, name: str, resume: bool) -> Pat
     return folder
 
 
-def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+def flattened(settings: Mapping[str, object]) -> dict[str, object]:
     """Nested settings as one mapping."""
-    flat: dict[str, Any] = {}
+    flat: dict[str, object] = {}
     for name, value in settings.items():
-        nested = isinstance(value, Mapping) and value.keys() != {PART}
-        flat |= flattened(value) if nested else {name: value}
+        flat |= flattened(value) if isinstance(value, Mapping) and value.keys() != {PART} else {name: value}
     return flat
 
 
@@ -89,7 +88,7 @@ def locked(path: Path, what: Path) -> Iterator[None]:
         lock.release()
 
 
-def require_same_work(folder: Path, stored: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+def require_same_work(folder: Path, stored: Mapping[str, object], settings: Mapping[str, object]) -> None:
     """Refuse to go on in `folder` with other settings than it was started with."""
     started_with = flattened(stored)
     for name, value in flattened(settings).items():
@@ -101,7 +100,7 @@ def require_same_work(folder: Path, stored: Mapping[str, Any], settings: Mapping
 
 
 @contextmanager
-def claim(folder: Path, kind: str, settings: Mapping[str, Any], resume: bool, **notes: Any) -> Iterator[None]:
+def claim(folder: Path, kind: str, settings: Mapping[str, object], resume: bool, **notes: object) -> Iterator[None]:
     """Hold `folder` for work with these settings. It must be free or, with `resume`, hold the same work."""
     settings = as_data(settings)
     with locked(folder / LOCK, folder):

@@ -1,5 +1,6 @@
 """Train over seeds and a grid of settings, and gather one table and one plot."""
 
+from gym_crack.core.storage import Json
 import itertools
 import math
 import os
@@ -52,7 +53,7 @@ class Sweep:
         return render(self.blocks, "text")
 
 
-def train_job(settings: RunSettings, folder: Path) -> dict[str, Any]:
+def train_job(settings: RunSettings, folder: Path) -> Json:
     """Train or resume one run, and return what the sweep needs of it."""
     agent = run(settings, folder, resume=True)
     report, name = agent.report, settings.algo_name
@@ -60,7 +61,7 @@ def train_job(settings: RunSettings, folder: Path) -> dict[str, Any]:
     return {"scores": report.to_json()["scores"][name], "curve": agent.curve, **about}
 
 
-def finished(result: Mapping[str, Any]) -> Finished:
+def finished(result: Json) -> Finished:
     """A job's result."""
     scores = {metric: Estimate(**values) for metric, values in result["scores"].items()}
     return Finished(scores, result["curve"], result.get("label", ""), result.get("outside", ""))
@@ -76,7 +77,7 @@ def plan_cell(env: str, common: Keywords, cell: Keywords) -> RunSettings:
 
 def sweep(
     env: str = DEFAULT_ENV,
-    grid: Mapping[str, Sequence[Any]] | None = None,
+    grid: Mapping[str, Sequence[object]] | None = None,
     seeds: Sequence[int] = (0, 1, 2),
     *,
     out: str | os.PathLike | None = None,
@@ -84,18 +85,19 @@ def sweep(
     workers: int | None = None,
     ray_address: str | None = None,
     progress: bool = True,
-    **common: Any,
+    **common: object,
 ) -> Sweep:
     """`gym-crack sweep` as a function: one run for each cell of `grid` and each seed, all scored on the same episodes.
 
     :param grid: a list of values for each of some env keywords, keywords of `train` or hyperparameters.
     :param common: keywords of `train` that all the runs share.
     """
+    shared: Keywords = common
     grid, seeds = dict(grid or {}), list(dict.fromkeys(seeds))
     check_pool(workers, ray_address)
     if not 1 <= (count := len(seeds) * math.prod(map(len, grid.values()))) <= MAX_RUNS:
         raise ValueError(f"The grid and seeds make {count} runs; from 1 to {MAX_RUNS} are allowed.")
-    if clash := grid.keys() & {"seed", *common, *common.get("hyperparameters", ())}:
+    if clash := grid.keys() & {"seed", *common, *shared.get("hyperparameters", ())}:
         raise ValueError(f"{clash.pop()} is both in the grid and set for all runs. Leave one of the two out.")
     cells = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     plans = {

@@ -29,6 +29,7 @@ from crack_agents.training.plan import RunSettings, plan
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data, parts_in
 from gym_crack.core.torch_state import plain_torch
+from gym_crack.core.settings import Keywords
 from gym_crack.envs.setting import EnvSetting, task_of
 
 # All runs are scored on the same episodes, which are also those of `evaluate` with its default seed.
@@ -44,7 +45,7 @@ def train(
     resume: bool = False,
     progress: bool = True,
     command: str | None = None,
-    **keywords: Any,
+    **keywords: object,
 ) -> Agent:
     """`gym-crack train` as a function: train an agent into a run folder, score it, and return it.
 
@@ -55,15 +56,13 @@ def train(
     :param keywords: the env's keywords, the fields of `Training`, `seed` and `wrappers`. The last is a list of
         functions from an env to a wrapped env, and of `VecEnvWrapper` classes or `functools.partial` of them.
     """
-    if resume and out is not None and runs.is_used(Path(out)):
-        return run(resumed(Path(out), env, keywords), Path(out), resume, progress)
-    # What else the run that is resumed needs, its folder will say.
+    if not resume:
+        return run(plan(env, keywords), None if out is None else Path(out), resume, progress, command)
+    # These name the folder, which then says what else the run needs.
     naming = {key: value for key, value in keywords.items() if key in ("algo", "preset", "seed", "init_from")}
-    name = folder_name(plan(env, naming) if resume else (settings := plan(env, keywords)))
-    if resume:
-        out = runs.folder_to_resume(out, name)
-        settings = resumed(out, env, keywords) if runs.is_used(out) else plan(env, keywords)
-    return run(settings, name if out is None else Path(out), resume, progress, command)
+    folder = runs.folder_to_resume(out, "" if out else folder_name(plan(env, naming)))
+    settings = resumed(folder, env, keywords) if runs.is_used(folder) else plan(env, keywords)
+    return run(settings, folder, resume, progress, command)
 
 
 def folder_name(settings: RunSettings) -> str:
@@ -71,7 +70,7 @@ def folder_name(settings: RunSettings) -> str:
     return re.sub(r"[^\w.-]", "-", f"{settings.env.rpartition(':')[2]}-{settings.algo_name}-seed{settings.seed}")
 
 
-def resumed(folder: Path, env: str | None, given: Mapping[str, Any]) -> RunSettings:
+def resumed(folder: Path, env: str | None, given: Keywords) -> RunSettings:
     """The folder's settings, with the user's parts. Whatever else is given must agree with them."""
     stored = RunSettings.read(folder)
     settings = stored.changed(given)
@@ -82,7 +81,7 @@ def resumed(folder: Path, env: str | None, given: Mapping[str, Any]) -> RunSetti
     if stored.fingerprints is not None:
         settings = replace(settings, fingerprints=setting.task.fingerprints(setting.config))
     # A keyword that is newer than the run had its default.
-    started_with = replace(stored, keywords=EnvSetting.of(stored.env, {}).keywords | stored.keywords)
+    started_with = replace(stored, keywords={**EnvSetting.of(stored.env, {}).keywords, **stored.keywords})
     try:
         runs.require_same_work(folder, as_data(vars(started_with)), as_data(vars(settings)))
     except ValueError as error:
@@ -91,14 +90,14 @@ def resumed(folder: Path, env: str | None, given: Mapping[str, Any]) -> RunSetti
 
 
 def run(
-    settings: RunSettings, out: Path | str, resume: bool = False, progress: bool = False, command: str | None = None
+    settings: RunSettings, out: Path | None, resume: bool = False, progress: bool = False, command: str | None = None
 ) -> Agent:
-    """Train in the folder `out`, or in a new one under `runs/` that is named after the text `out`."""
+    """Train in the folder `out`, or else in a new one under `runs/`."""
     with ONE_AT_A_TIME, plain_torch():
         setting = EnvSetting.of(settings.env, settings.keywords)
         model = new_model(settings, setting)  # Before the folder is made, so that bad settings leave nothing behind.
         assert model.env is not None
-        folder = out if isinstance(out, Path) else runs.choose_folder(None, out, resume=False)
+        folder = runs.choose_folder(out, folder_name(settings), resume=False)
         is_new = not runs.is_used(folder)
         notes = {"spaces": describe_spaces(model.env), "command": command}
         # The settings of a folder in use were compared when they were read.
@@ -149,7 +148,7 @@ def trained_agent(folder: Path, settings: RunSettings) -> Agent:
     return Agent(folder, **parts, **objects)
 
 
-def learn_and_score(model: Any, settings: RunSettings, setting: EnvSetting, folder: Path, progress: bool) -> None:
+def learn_and_score(model: BaseAlgorithm, settings: RunSettings, setting: EnvSetting, folder: Path, progress: bool) -> None:
     """Score the baselines, train, and write the weights, the curve and the results."""
     scoring = EnvSetting.of(setting.id, setting.task.for_scoring(setting.described))
     rivals = score_rivals(settings, scoring, progress) if settings.compare else {}
@@ -162,10 +161,10 @@ def learn_and_score(model: Any, settings: RunSettings, setting: EnvSetting, fold
             # Fresh draws, not the first ones again.
             model.set_random_seed(int(np.random.default_rng([settings.seed, done]).integers(MAX_SEED)))
         # An off-policy algorithm would log after every episode; the monitor logs for it.
-        interval = None if isinstance(model, OffPolicyAlgorithm) else 1
-        model.learn(settings.steps - done, callback=monitor, log_interval=interval, reset_num_timesteps=False)
+        logging: Keywords = {"log_interval": None if isinstance(model, OffPolicyAlgorithm) else 1}
+        model.learn(settings.steps - done, callback=monitor, reset_num_timesteps=False, **logging)
     storage.write_tensors(folder / storage.WEIGHTS, model.policy.state_dict())
-    if statistics := envs.statistics_of(model.env):
+    if statistics := envs.statistics_of(monitor.training_env):
         storage.write_json(folder / envs.STATISTICS, statistics, indent=None)
 
     name = settings.algo_name
@@ -179,7 +178,7 @@ def learn_and_score(model: Any, settings: RunSettings, setting: EnvSetting, fold
 
 def score_rivals(settings: RunSettings, scoring: EnvSetting, progress: bool) -> dict[str, Result]:
     """The task's baselines, and those shipped agents of the recipe that were made for this very setting."""
-    rows: dict[str, Any] = {name: f"baseline:{name}" for name in scoring.task.rivals(scoring.config)}
+    rows: dict[str, str | Path] = {name: f"baseline:{name}" for name in scoring.task.rivals(scoring.config)}
     physics = {key: value for key, value in as_data(scoring.described).items() if key not in scoring.task.interface}
     for row, shipped in settings.beside.items():
         theirs = RunSettings.read(folder := locate_run(f"agent:{shipped}"))

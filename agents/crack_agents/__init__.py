@@ -1,7 +1,7 @@
 """What learns and measures on the gym-crack environments."""
 
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crack_agents.covariance_search import CovarianceSearch as CovarianceSearch

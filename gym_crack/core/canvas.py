@@ -6,11 +6,11 @@ from typing import Any, Generic, TypeVar
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
-from matplotlib.artist import Artist
 from matplotlib.image import FigureImage
+from numpy.typing import NDArray
 
 from gym_crack.core.simulation import Simulation
 

@@ -21,7 +21,11 @@ class Predictor(Protocol):
     """Anything with Stable-Baselines3's `predict`."""
 
     def predict(
-        self, observation: NDArray, state: State = None, episode_start: NDArray | None = None, deterministic: bool = False
+        self,
+        observation: NDArray,
+        state: State = None,
+        episode_start: NDArray | None = None,
+        deterministic: bool = False,
     ) -> tuple[NDArray, State]:
         """The actions for one observation or a batch of them, and the state to pass to the next call."""
 
@@ -70,7 +74,11 @@ class Baseline:
         self.act = act
 
     def predict(
-        self, observation: NDArray, state: State = None, episode_start: ArrayLike | None = None, deterministic: bool = False
+        self,
+        observation: NDArray,
+        state: State = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = False,
     ) -> tuple[NDArray, State]:
         """The actions for one observation or a batch of them, and the state to pass to the next call."""
         starts = None if episode_start is None else np.asarray(episode_start, bool).reshape(-1)

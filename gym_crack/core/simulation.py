@@ -61,7 +61,7 @@ class Simulation(ABC):
         """Bring actions that left the box back into it."""
         return actions.clip(-1, 1)
 
-    def attribute(self, name: str, member: int | None) -> object:
+    def attribute(self, name: str, member: int | None) -> Any:
         """An exposed attribute, as the whole batch sees it or as the env of one `member` does."""
         return getattr(self, name)
 

@@ -100,7 +100,9 @@ class EnvSetting:
     def described(self) -> Keywords:
         """`keywords`, and the length of an episode if it is not the id's own."""
         usual = find_spec(self.id).max_episode_steps or self.task.episode_steps
-        return self.keywords if self.episode_steps == usual else {**self.keywords, "max_episode_steps": self.episode_steps}
+        return (
+            self.keywords if self.episode_steps == usual else {**self.keywords, "max_episode_steps": self.episode_steps}
+        )
 
     def vector_env(self, num_envs: int, **changes: object) -> NativeVectorEnv:
         """The native vector env of this setting, without any wrappers."""

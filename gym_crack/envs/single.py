@@ -44,7 +44,7 @@ class SingleEnv(Face, gymnasium.Env):
         self._show()
         return observations[0], rewards.item(), simulation.terminated, False, member_info(info, 0)
 
-    def render(self) -> NDArray | None:  # type: ignore[override]
+    def render(self) -> NDArray | None:
         """The latest step as an RGB image, if `render_mode` is "rgb_array"."""
         self._show()
         return self.simulation.frame() if self.render_mode == "rgb_array" else None

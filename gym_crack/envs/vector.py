@@ -1,7 +1,6 @@
 """The Gymnasium `VectorEnv` face."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -103,7 +102,7 @@ class NativeVectorEnv(Face, VectorEnv):
             observations = self.reset()[0]
         return observations, rewards.astype(np.float64), everyone(terminated), everyone(truncated), info
 
-    def render(self) -> tuple[NDArray, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[NDArray, ...] | None:
         """An RGB image of each member's latest step, if `render_mode` is "rgb_array"."""
         if self.render_mode != "rgb_array":
             self._show()

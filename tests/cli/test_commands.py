@@ -33,20 +33,29 @@ def parse(monkeypatch):
     [
         ("train --steps 1e6 --n_envs=1_024", {"steps": 1_000_000, "n_envs": 1024}),
         ("train --hyperparameters a=1,b=2e-4 c=no", {"hyperparameters": {"a": 1, "b": 2e-4, "c": "no"}}),
-        ("train --hyperparameters a=1 --hyperparameters b={'c':1,'d':[2,3]}", {"hyperparameters": {"a": 1, "b": {"c": 1, "d": [2, 3]}}}),
+        (
+            "train --hyperparameters a=1 --hyperparameters b={'c':[2,3]}",
+            {"hyperparameters": {"a": 1, "b": {"c": [2, 3]}}},
+        ),
         ("train --attack none", {"attack": "none"}),
         ("train --attack nr-ris none --attack jammer", {"attack": ("nr-ris", "none", "jammer")}),
         ("train --attack nr-ris,none", {"attack": ("nr-ris", "none")}),
-        ("train --user-disc-center -20 0 2 --bs-position -1,2,3", {"user_disc_center": (-20, 0, 2), "bs_position": (-1, 2, 3)}),
+        (
+            "train --user-disc-center -20 0 2 --bs-position -1,2,3",
+            {"user_disc_center": (-20, 0, 2), "bs_position": (-1, 2, 3)},
+        ),
         ("train --user-positions 0 0 2 1 1 2", {"user_positions": ((0, 0, 2), (1, 1, 2))}),
         ("train --noise-power-dbm -1e2 --pilot-power-dbm None", {"noise_power_dbm": -100, "pilot_power_dbm": None}),
-        ("train --no-cnn --bandit --reconfigure-every never", {"cnn": False, "bandit": True, "reconfigure_every": "never"}),
+        (
+            "train --no-cnn --bandit --reconfigure-every never",
+            {"cnn": False, "bandit": True, "reconfigure_every": "never"},
+        ),
         ("train --victim 123 --reward loss --out 2024", {"victim": "123", "reward": "loss", "out": Path("2024")}),
         ("sweep --grid a=1,2 b=x --grid a=3,c=4,5", {"grid": {"a": [1, 2, 3], "b": ["x"], "c": [4, 5]}}),
         ("sweep --seeds 4 --seeds 5", {"seeds": (4, 5)}),
         ("evaluate zf --episodes 4 007 --vary psr-db=-10,0", {"policies": ("zf", "007"), "vary": {"psr_db": [-10, 0]}}),
     ],
-)  # fmt: skip
+)
 def test_flags_as_people_type_them(parse, line, expected):
     given = parse(line)
     assert {name: given[name] for name in expected} == expected

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from crack_agents.evaluation.play import ScoredEnv, play
 from crack_agents.evaluation.policies import Scorable, resolve

@@ -1,6 +1,5 @@
 """Reports along a keyword."""
 
-from gym_crack.core.storage import Json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from crack_agents.evaluation.scores import Estimate
 from crack_agents.evaluation.tables import Table
 from gym_crack.core.parts import as_data
 from gym_crack.core.settings import Keywords, choice
+from gym_crack.core.storage import Json
 from gym_crack.envs.setting import task_of
 
 PLOT_SUFFIXES = (".png", ".pdf")

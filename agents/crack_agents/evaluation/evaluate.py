@@ -1,6 +1,5 @@
 """Any mix of policies on the same draws, each through its own interface."""
 
-from gym_crack.core.settings import Keywords
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -14,7 +13,7 @@ from crack_agents.evaluation.curves import Curves
 from crack_agents.evaluation.policies import Scorable, named
 from crack_agents.evaluation.report import Report
 from crack_agents.evaluation.scores import Result
-from gym_crack.core.settings import integer
+from gym_crack.core.settings import Keywords, integer
 
 MAX_POINTS = 1000
 
@@ -80,7 +79,7 @@ def along(
     allow_pickle: bool,
     folder: Path,
     pool: Keywords,
-) -> Curves:
+) -> Report | Curves:
     """Score every policy at every value, as jobs."""
     from crack_agents.evaluation.measurements import Measurement
     from crack_agents.jobs import run_jobs

@@ -1,6 +1,5 @@
 """One policy in one setting, as a job. `evaluate`'s curves and the papers' studies are both made of these."""
 
-from gym_crack.core.storage import Json
 import functools
 import hashlib
 import json
@@ -8,7 +7,6 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 
@@ -19,6 +17,7 @@ from crack_agents.evaluation.policies import Scorable, name_of
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data, parts_in
 from gym_crack.core.settings import Keywords
+from gym_crack.core.storage import Json
 
 
 @functools.cache

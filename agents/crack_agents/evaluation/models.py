@@ -1,8 +1,6 @@
 """Stable-Baselines3 models as policies, in the setting and behind the wrappers that they were trained with."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from gymnasium.spaces import Box, Space
 from stable_baselines3.common.base_class import BaseAlgorithm

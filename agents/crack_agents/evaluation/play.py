@@ -1,14 +1,13 @@
 """Playing the episodes that a score comes from."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crack_agents.evaluation.scores import Result
 from gym_crack.core.policy import Predictor
-from gym_crack.core.settings import keywords_of
+from gym_crack.core.settings import Keywords, keywords_of
 from gym_crack.core.simulation import Info
 from gym_crack.envs.setting import EnvSetting
 from gym_crack.envs.vector import NativeVectorEnv, mixed_seed
@@ -23,7 +22,7 @@ class ScoredEnv(NativeVectorEnv):
 
     def __init__(self, setting: EnvSetting, episodes: int, seed: int, **changes: object) -> None:
         rounds = -(-episodes // setting.task.scoring_batch(setting.config))
-        keywords = keywords_of(setting.config) | changes
+        keywords: Keywords = keywords_of(setting.config) | changes
         super().__init__(setting.task, -(-episodes // rounds), setting.episode_steps, **keywords)
         self.spec = setting.face.spec
         self._wanted, self._scoring_seed = episodes, mixed_seed(seed, 0)

@@ -52,7 +52,13 @@ def shared_legend(panels: Sequence[Axes]) -> None:
 
 
 def draw_curve(
-    axes: Axes, x: Sequence[float] | Sequence[str], y: Sequence[Estimate], label: str, number: int, log_y: bool, dashed: bool = False
+    axes: Axes,
+    x: Sequence[float] | Sequence[str],
+    y: Sequence[Estimate],
+    label: str,
+    number: int,
+    log_y: bool,
+    dashed: bool = False,
 ) -> None:
     """Means with their intervals. On a logarithmic axis, a mean of zero becomes a hollow mark at its upper bound."""
     places, (mean, low, high) = np.array(x), np.array(y).T

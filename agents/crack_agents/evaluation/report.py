@@ -1,19 +1,18 @@
 """The scores of several policies on the same episodes."""
 
-from gym_crack.core.storage import Json
 import itertools
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from crack_agents.evaluation.scores import Estimate, Result, Scores, estimate
 from crack_agents.evaluation.tables import Style, Table, as_csv, render
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data
 from gym_crack.core.settings import Keywords, choice, keywords_of
+from gym_crack.core.storage import Json
 from gym_crack.core.task import Metric, Task
 from gym_crack.envs.setting import find_spec, task_of
 

@@ -1,12 +1,13 @@
 """Means with 95% intervals."""
 
-from gym_crack.core.storage import Json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gym_crack.core.storage import Json
 
 
 class Estimate(NamedTuple):

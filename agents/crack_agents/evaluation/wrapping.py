@@ -4,15 +4,14 @@ import copy
 import inspect
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import wrappers as gym_wrappers
+from numpy.typing import NDArray
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.running_mean_std import RunningMeanStd
-from numpy.typing import NDArray
 
 from crack_agents.evaluation.members import WrappedMembers
 from crack_agents.evaluation.play import ScoredEnv
@@ -118,7 +117,13 @@ class Wrapped:
     predictor: Predictor
     wrapping: Wrapping
 
-    def predict(self, observation: NDArray, state: State = None, episode_start: NDArray | None = None, deterministic: bool = False) -> tuple[NDArray, State]:
+    def predict(
+        self,
+        observation: NDArray,
+        state: State = None,
+        episode_start: NDArray | None = None,
+        deterministic: bool = False,
+    ) -> tuple[NDArray, State]:
         """The predictor's own, which wants wrapped observations."""
         return self.predictor.predict(observation, state, episode_start, deterministic)
 

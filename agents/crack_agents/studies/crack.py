@@ -1,11 +1,11 @@
 """Figs. 4 to 13 of "Nonreciprocal RIS-Aided Covert Channel Reciprocity Attacks and Countermeasures"."""
 
-from gym_crack.core.settings import Keywords
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Literal
 
 from crack_agents.evaluation.measurements import Measurement
 from crack_agents.studies.study import Effort, Panel, Point, Study
+from gym_crack.core.settings import Keywords
 
 ENV = "CrackMISO-v0"
 SIZES = (8, 16, 32, 64, 128, 256)
@@ -39,17 +39,24 @@ def ergodic(effort: Effort, series: str, x: float, **keywords: object) -> Iterat
         yield Point(group, series, x, Measurement(ENV, policy, keywords, effort.of(3000, 100), effort.seed))
 
 
-def per_precoder(metrics: tuple[str, ...], x_label: str, kind: Literal["lines", "histogram"] = "lines", log_y: bool = False) -> tuple[Panel, ...]:
-    return tuple(Panel(group, metric, x_label, kind, log_x=True, log_y=log_y) for group in PRECODERS for metric in metrics)
+def per_precoder(
+    metrics: tuple[str, ...], x_label: str, kind: Literal["lines", "histogram"] = "lines", log_y: bool = False
+) -> tuple[Panel, ...]:
+    """A panel for each precoder and metric."""
+    return tuple(
+        Panel(group, metric, x_label, kind, log_x=True, log_y=log_y) for group in PRECODERS for metric in metrics
+    )
 
 
 def static_surfaces(effort: Effort) -> Iterator[Point]:
+    """Fig. 4: many surfaces that never change."""
     yield from ergodic(effort, "no attack", 0, attack="none")
     for surface in range(effort.of(100, 8)):
         yield from ergodic(effort, "NR-RIS", surface, reconfigure_every="never", surface_seed=surface)
 
 
 def surface_size(effort: Effort) -> Iterator[Point]:
+    """Figs. 5 and 9: along N, for two sizes of the array."""
     for antennas in (32, 128):
         for size in SIZES:
             yield from ergodic(effort, f"M = {antennas}", size, num_antennas=antennas, num_elements=size)
@@ -57,6 +64,7 @@ def surface_size(effort: Effort) -> Iterator[Point]:
 
 
 def array_size(effort: Effort) -> Iterator[Point]:
+    """Fig. 6: along M, for three exponents of the path loss."""
     for size in SIZES:
         for exponent in (2, 2.5, 3):
             yield from ergodic(effort, f"exponent {exponent}", size, num_antennas=size, ris_bs_exponent=exponent)
@@ -64,33 +72,39 @@ def array_size(effort: Effort) -> Iterator[Point]:
 
 
 def block_size(effort: Effort) -> Iterator[Point]:
+    """Fig. 7: along the size of the blocks that elements pair in."""
     for size in (2, 4, 8, 16, 32, 64, 128):
         yield from ergodic(effort, "NR-RIS", size, block_size=size)
         yield from ergodic(effort, "no attack", size, attack="none")
 
 
 def all_attacks(effort: Effort) -> Iterator[Point]:
+    """Fig. 8: every attack along N."""
     for size in SIZES:
         for series, keywords in ATTACKS.items():
             yield from ergodic(effort, series, size, num_elements=size, **keywords)
 
 
 def jammer(effort: Effort) -> Iterator[Point]:
+    """Fig. 10: the surface beside a jammer, along M."""
     for size in SIZES:
         for series, attack in {"NR-RIS": "nr-ris", "jammer": "jammer", "no attack": "none"}.items():
             yield from ergodic(effort, series, size, num_antennas=size, attack=attack)
 
 
 def fixed_users(effort: Effort, policy: str, keywords: Keywords) -> Measurement:
+    """A baseline, on the episodes that the trained agents are scored on."""
     return Measurement(ENV, policy, keywords, effort.of(150, 4), effort.seed)
 
 
 def trained(effort: Effort, algo: str, keywords: Keywords, repeat: int = 0, **training: object) -> Measurement:
+    """A learner. SecureCoder has the paper's network."""
     training |= {"steps": effort.of(300_000, 2048)} | ({"policy": "cnn"} if algo == "securecoder" else {})
     return Measurement(ENV, algo, keywords, effort.of(150, 4), effort.seed + repeat, training=training)
 
 
 def convergence(effort: Effort) -> Iterator[Point]:
+    """Fig. 11: the learners over several seeds."""
     keywords = {"attack": "nr-ris", "num_elements": 128}
     for series, (algo, training) in LEARNERS.items():
         for repeat in range(effort.of(3, 1)):
@@ -100,6 +114,7 @@ def convergence(effort: Effort) -> Iterator[Point]:
 
 
 def defences(effort: Effort, group: str, attack: str) -> Iterator[Point]:
+    """SecureCoder and the baselines along N, under one attack."""
     rivals = {"null steering": "null-steering", "best constant": "oracle-constant", **PRECODERS}
     for size in effort.of(SIZES, (32, 256)):
         keywords = {"attack": attack, "num_elements": size}
@@ -111,11 +126,13 @@ def defences(effort: Effort, group: str, attack: str) -> Iterator[Point]:
 
 
 def blind_defences(effort: Effort) -> Iterator[Point]:
+    """Fig. 12."""
     yield from defences(effort, "blind CRACK", "nr-ris")
     yield from defences(effort, "D-RIS 2", "d-ris-2")
 
 
 def informed_defences(effort: Effort) -> Iterator[Point]:
+    """Fig. 13."""
     return defences(effort, "knowledge-driven CRACK", "nr-ris-heuristic")
 
 

@@ -1,8 +1,6 @@
 """The shipped agents and the baselines on each scenario."""
 
-from gym_crack.core.settings import Keywords
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from crack_agents.evaluation.measurements import Measurement
 from crack_agents.studies import autoencoder_ranking, crack

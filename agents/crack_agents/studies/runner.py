@@ -1,10 +1,8 @@
 """Run studies into a folder: a plot, its data and its settings for each, and the page of claims."""
 
-from gym_crack.core.storage import Json
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from crack_agents.evaluation.scores import Result
 from crack_agents.jobs import check_pool, run_jobs
@@ -16,6 +14,7 @@ from crack_agents.training.options import MAX_SEED
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data
 from gym_crack.core.settings import choice, integer
+from gym_crack.core.storage import Json
 
 STUDIES = crack.ATTACK_STUDIES | crack.DEFENCE_STUDIES | autoencoder.STUDIES | ranking.STUDIES
 GROUPS = {"attacks": list(crack.ATTACK_STUDIES)}

@@ -4,7 +4,6 @@ import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import gymnasium
 from gymnasium import Space
@@ -103,7 +102,11 @@ class Agent:
         return storage.read_json(self.folder / storage.RESULTS)
 
     def predict(
-        self, observation: NDArray, state: State = None, episode_start: NDArray | None = None, deterministic: bool = True
+        self,
+        observation: NDArray,
+        state: State = None,
+        episode_start: NDArray | None = None,
+        deterministic: bool = True,
     ) -> tuple[NDArray, State]:
         """Stable-Baselines3's `predict`, for observations of `make_env`."""
         return self.policy.predict(observation, state, episode_start, deterministic)

@@ -5,15 +5,13 @@ import inspect
 import math
 import pkgutil
 import typing
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 import psutil
 from annotated_types import Interval
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-
 from stable_baselines3.common.type_aliases import GymEnv
 
 from crack_agents.recipes.recipe import ALGORITHMS, POLICIES
@@ -92,14 +90,17 @@ def sized_to_the_job(
     return sized
 
 
-def build_model(algo: str | type, policy: str | type, hyperparameters: Keywords, env: GymEnv, **more: object) -> BaseAlgorithm:
+def build_model(
+    algo: str | type, policy: str | type, hyperparameters: Keywords, env: GymEnv, **more: object
+) -> BaseAlgorithm:
     """A new model. `more` goes to the algorithm."""
     kind, keywords = algorithm_class(algo), copy.deepcopy(dict(hyperparameters))
+    keywords.update(more)
     if keywords.pop("anneal", False):
         rate = keywords.get("learning_rate", parameters_of(kind)["learning_rate"].default)
         if isinstance(rate, float):  # An algorithm whose default is no number anneals already.
             keywords["learning_rate"] = Annealing(rate)
     try:
-        return kind(POLICIES.get(policy, policy) if isinstance(policy, str) else policy, env, **keywords | more)
+        return kind(POLICIES.get(policy, policy) if isinstance(policy, str) else policy, env, **keywords)
     except AssertionError as error:  # That is how Stable-Baselines3 refuses a setting.
         raise ValueError(f"{kind.__name__} refuses these settings: {error}") from None

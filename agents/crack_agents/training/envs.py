@@ -1,9 +1,7 @@
 """A run's envs, inside the user's wrappers."""
 
-from gym_crack.core.storage import Json
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import gymnasium
 import numpy as np
@@ -11,6 +9,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 
 from crack_agents.evaluation.wrapping import Wrapping
+from gym_crack.core.storage import Json
 from gym_crack.envs.setting import EnvSetting, find_spec, wrappers_of
 from gym_crack.sb3 import NativeVecEnv
 

@@ -22,7 +22,18 @@ Part: TypeAlias = str | type
 DEFAULT_ENV = "CrackMISO-v0"
 CHOICES = (*names(Training), "seed", "wrappers")
 """The keywords of `train` that are not the env's."""
-IN_EVERY_FORMAT = ("env", "keywords", "algo", "preset", "hyperparameters", "steps", "n_envs", "seed", "episodes", "compare")
+IN_EVERY_FORMAT = (
+    "env",
+    "keywords",
+    "algo",
+    "preset",
+    "hyperparameters",
+    "steps",
+    "n_envs",
+    "seed",
+    "episodes",
+    "compare",
+)
 
 
 @dataclass(frozen=True)
@@ -106,7 +117,7 @@ def known_name(algo: Part) -> Part:
 
 def with_changes(hyperparameters: Keywords, training: Training) -> Keywords:
     """The hyperparameters, with those that `training` sets."""
-    own = training.hyperparameters
+    own: Keywords = training.hyperparameters
     switches = ({} if training.cnn else {"use_cnn": False}) | ({} if training.replay else {"replay_share": 0.0})
     merged = {**hyperparameters, **switches, **own}
     if isinstance(own.get("policy_kwargs"), Mapping):
@@ -151,7 +162,12 @@ def plan(env: str | None, given: Keywords) -> RunSettings:
     """The checked settings of a new run, from the keywords of `train`."""
     training = Training(**{key: value for key, value in given.items() if key in names(Training)})
     keywords = {key: value for key, value in given.items() if key not in CHOICES}
-    algo, policy, wrappers, inherited = training.algo and known_name(training.algo), training.policy, given.get("wrappers"), None
+    algo, policy, wrappers, inherited = (
+        training.algo and known_name(training.algo),
+        training.policy,
+        given.get("wrappers"),
+        None,
+    )
     if training.init_from is not None:
         folder = locate_run(training.init_from)
         source = RunSettings.read(folder).changed({"wrappers": wrappers, "algo": algo, "policy": policy})

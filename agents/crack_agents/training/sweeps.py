@@ -1,6 +1,5 @@
 """Train over seeds and a grid of settings, and gather one table and one plot."""
 
-from gym_crack.core.storage import Json
 import itertools
 import math
 import os
@@ -8,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from crack_agents.evaluation.plots import LearningCurve, draw_learning, plot, shared_legend
 from crack_agents.evaluation.report import score_table, shown_metrics
@@ -21,6 +19,7 @@ from crack_agents.training.train import run
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data
 from gym_crack.core.settings import Keywords, names
+from gym_crack.core.storage import Json
 from gym_crack.core.task import Task
 from gym_crack.envs.setting import task_of
 

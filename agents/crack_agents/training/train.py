@@ -4,11 +4,10 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -28,8 +27,8 @@ from crack_agents.training.options import MAX_SEED
 from crack_agents.training.plan import RunSettings, plan
 from gym_crack.core import storage
 from gym_crack.core.parts import as_data, parts_in
-from gym_crack.core.torch_state import plain_torch
 from gym_crack.core.settings import Keywords
+from gym_crack.core.torch_state import plain_torch
 from gym_crack.envs.setting import EnvSetting, task_of
 
 # All runs are scored on the same episodes, which are also those of `evaluate` with its default seed.
@@ -148,7 +147,9 @@ def trained_agent(folder: Path, settings: RunSettings) -> Agent:
     return Agent(folder, **parts, **objects)
 
 
-def learn_and_score(model: BaseAlgorithm, settings: RunSettings, setting: EnvSetting, folder: Path, progress: bool) -> None:
+def learn_and_score(
+    model: BaseAlgorithm, settings: RunSettings, setting: EnvSetting, folder: Path, progress: bool
+) -> None:
     """Score the baselines, train, and write the weights, the curve and the results."""
     scoring = EnvSetting.of(setting.id, setting.task.for_scoring(setting.described))
     rivals = score_rivals(settings, scoring, progress) if settings.compare else {}

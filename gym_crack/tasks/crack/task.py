@@ -40,7 +40,8 @@ class CrackTask(Task[CrackConfig]):
     def rivals(self, config: CrackConfig) -> list[str]:
         if config.sounding:
             return ["sound-never", "sound-always", "sound-periodic", "sound-threshold"]
-        formulas = ["mrt", "zf", "zf-equal-power", "tdma", "anti-jamming", "null-steering", "subspace"]
+        # On real sites the users' gains differ widely, and equal power is the stronger kind of zero forcing.
+        formulas = ["mrt", "zf", *["zf-equal-power"] * (config.data is not None), "tdma", "null-steering", "subspace"]
         # A constant precoder can only serve users who stay where they are.
         oracles = ["oracle-constant"] * (config.users == "fixed") + ["oracle-zf"]
         return ["random", *formulas, *["rate-splitting"] * config.rate_splitting, *oracles]

@@ -108,11 +108,13 @@ def d_ris_3() -> None:
 
 
 def costs() -> None:
-    """At each cost, an agent is trained anew and the baselines are tuned anew."""
+    """At each other cost, the default agent is trained further and the baselines are tuned anew."""
     rows = []
     for cost in (0.1, 0.3, 0.5, 0.7, 0.9):
         options, rules = zip(*(tuned(name, sounding_cost=cost) for name in CANDIDATES), strict=True)
-        agent = trained("seed0" if cost == 0.7 else f"cost{cost}", seed=0, sounding_cost=cost)
+        agent = default = trained("seed0", seed=0)
+        if cost != 0.7:
+            agent = trained(f"cost{cost}", init_from=default.folder, steps=150_000, sounding_cost=cost)
         policies = {**dict(zip(CANDIDATES, rules, strict=True)), "SecureCoder": agent}
         report = crack_agents.evaluate(policies, ENV, sounding_cost=cost)
         gap = report.difference("SecureCoder", "sound-threshold")["sum_rate"]

@@ -19,7 +19,7 @@ identity = functools.cache(np.eye)
 def in_double(matrices: Array) -> Array:
     """Complex double precision, which an inverse needs to keep SINRs above 50 dB."""
     xp = namespace(matrices)
-    return xp.astype(matrices, xp.complex128, copy=False)
+    return matrices if matrices.dtype == xp.complex128 else xp.astype(matrices, xp.complex128)
 
 
 def at_power(precoder: Array, power_w: float = 1.0) -> Array:
@@ -49,7 +49,7 @@ def invert(beams: Array, uplink: Array, loading: Array | float = 0.0) -> Array:
     gram = uplink.mT @ beams
     # The trace of extra loading keeps the inverse finite when users' channels coincide.
     loading = loading + 1e-14 * diagonal(gram).real + TINY
-    return beams @ namespace(gram).linalg.inv(gram + like(identity(gram.shape[-1]), gram) * loading[..., None])
+    return beams @ namespace(gram).linalg.inv(gram + like(identity(gram.shape[-1]), loading) * loading[..., None])
 
 
 def mrt(uplink: Array, power_w: float = 1.0) -> Array:
@@ -140,8 +140,8 @@ def zf_outside(
     precoder = invert(beams, uplink, regularisation * column_powers(beams))
     powers = column_powers(precoder)
     weights = (powers > 0) * (like(1.0, powers) if amplitudes is None else amplitudes)  # A user may have no channel.
-    scales = weights * power_w**0.5 * (powers * (weights * weights).sum(-1)[..., None] + TINY) ** -0.5
-    precoder = precoder * like(scales[..., None, :], precoder)
+    total = namespace(weights).vecdot(weights, weights)[..., None] / power_w
+    precoder = precoder * (weights * (powers * total + TINY) ** -0.5)[..., None, :]
     if private_share is None:
         return precoder
     columns = [precoder * private_share**0.5, multicast(beams, power_w) * (1 - private_share) ** 0.5]

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from gym_crack.core.spaces import squash, unit_box
 from gym_crack.miso.arrays import Array, diagonal, like, namespace, power
-from gym_crack.miso.precoders import identity, zf_outside
+from gym_crack.miso.precoders import zf_outside
+from gym_crack.miso.rates import off_diagonal
 from gym_crack.miso.subspace import NullFinder, Nulls
 from gym_crack.tasks.crack.config import CrackConfig
 from gym_crack.tasks.crack.encodings import Encoding
@@ -24,9 +25,9 @@ LOWEST_PRIVATE_SHARE_DB = -50.0
 TYPICAL_RATE = 8.0
 
 
-def spread(values: NDArray) -> NDArray:
-    """From zero and above onto [-1, 1), with 1 at the middle."""
-    return (values - 1) / (values + 1)
+def spread(values: NDArray, middle: float) -> NDArray:
+    """From zero and above onto [-1, 1), with `middle` at 0."""
+    return (values - middle) / (values + middle)
 
 
 class View(NamedTuple):
@@ -90,7 +91,7 @@ class Structured(Encoding):
         features[..., NOVELTY] = 2 / nulls.history.seen - 1
         features[..., DOMINANCE] = 2 * nulls.dominance - 1
         features[..., self.gains] = squash(np.log(gains / self.config.num_antennas))
-        features[..., self.overlaps] = spread(2 * np.abs(overlaps))
+        features[..., self.overlaps] = spread(np.abs(overlaps), 0.5)
         return features
 
     def observe(self, uplink: NDArray) -> NDArray:
@@ -98,8 +99,8 @@ class Structured(Encoding):
             self.look_ahead(uplink[None])
         self.view = self.coming.popleft()
         observation = self.view.features.copy()
-        observation[:, SURPRISE] = spread(self.total_surprise / max(self.steps, 1))
-        observation[:, self.last_rates] = spread(self.rates / TYPICAL_RATE)
+        observation[:, SURPRISE] = spread(self.total_surprise, max(self.steps, 1) * self.config.num_users)
+        observation[:, self.last_rates] = spread(self.rates, TYPICAL_RATE)
         return observation
 
     def precoder(self, action: Array) -> Array:
@@ -136,10 +137,10 @@ class Structured(Encoding):
         """Compare the users' rates with those that a reciprocal channel would have given."""
         users = self.config.num_users
         heard = power(self.view.uplink.mT @ precoder[..., :users])
-        wanted, interference = diagonal(heard), np.vecdot(heard, 1 - identity(users))
+        wanted, interference = diagonal(heard), np.vecdot(heard, off_diagonal(users))
         self._compare(wanted, interference, rates)
 
     def _compare(self, wanted: NDArray, interference: NDArray, rates: NDArray) -> None:
         assumed = np.log2(1 + wanted / (interference + self.noise_w))
-        self.total_surprise += np.abs(assumed - rates).sum(1) / rates.shape[1]
+        self.total_surprise += np.abs(assumed - rates).sum(1)
         self.steps, self.rates = self.steps + 1, rates

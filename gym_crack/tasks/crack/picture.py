@@ -160,7 +160,7 @@ class Timeline:
         self.soundings.set_data(steps[sounded], rates[sounded])
 
 
-class CrackPicture(Picture):
+class CrackPicture(Picture[CrackSimulation]):
     """The panels above one legend, which stands apart so that no curve can cover it."""
 
     def lay_out(self, simulation: CrackSimulation) -> None:

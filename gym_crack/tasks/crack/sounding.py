@@ -41,7 +41,9 @@ class Status(NamedTuple):
         """As entries of the observation, `[B, 8]`."""
         age, delivered, *powers = self
         levels = np.interp(10 * np.log10(np.maximum(powers, TINY)), DECIBEL_RANGE, UNIT_RANGE)
-        return np.vstack([-spread(1 / age, 1 / TYPICAL_AGE), np.interp(delivered, DELIVERED_RANGE, UNIT_RANGE), levels]).T
+        return np.vstack(
+            [-spread(1 / age, 1 / TYPICAL_AGE), np.interp(delivered, DELIVERED_RANGE, UNIT_RANGE), levels]
+        ).T
 
     @classmethod
     def decode(cls, observations: NDArray) -> "Status":

@@ -87,7 +87,7 @@ def along(
     if len(vary) != 1:
         raise ValueError(f"vary must name one keyword with its values, not {', '.join(vary) or 'none'}.")
     ((keyword, given_values),) = vary.items()
-    values = [value.item() if hasattr(value, "item") else value for value in given_values]
+    values = [value.tolist() if hasattr(value, "tolist") else value for value in given_values]
     if isinstance(given_values, str) or not 1 <= len(values) <= MAX_POINTS:
         raise ValueError(f"vary must give {keyword} a list of 1 to {MAX_POINTS} values.")
     if keyword in keywords:

@@ -10,7 +10,7 @@ from pathlib import Path
 from crack_agents.evaluation.scores import Estimate, Result, Scores, estimate
 from crack_agents.evaluation.tables import Style, Table, as_csv, render
 from gym_crack.core import storage
-from gym_crack.core.parts import as_data
+from gym_crack.core.parts import as_data, parts_in
 from gym_crack.core.settings import Keywords, choice, keywords_of
 from gym_crack.core.storage import Json
 from gym_crack.core.task import Metric, Task
@@ -143,7 +143,8 @@ class Report(Printable):
         preset = find_spec(self.env).kwargs
         usual, own = as_data(keywords_of(task.config()) | preset), as_data(self.keywords)
         changed = [key for key in own if own[key] != usual.get(key) and key not in task.interface]
-        return ", ".join([self.env, *(f"{key}={own[key]!r}" for key in changed)])
+        words = (f"your own {key}" if parts_in(own[key]) else f"{key}={own[key]!r}" for key in changed)
+        return ", ".join([self.env, *words])
 
     def tables(self) -> Iterator[str | Table]:
         """The policies ranked by reward. Those that need more than the usual system have tables of their own."""

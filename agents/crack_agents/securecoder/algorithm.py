@@ -155,6 +155,8 @@ class SecureCoder(RolloutLearner, PPO):
         # Replayed samples were picked for their reward, and would bias the critic upward.
         value_loss = (values.flatten() - batch.returns)[:fresh].square().mean()
         loss = policy_loss - self.ent_coef * entropy.mean() + self.vf_coef * value_loss
+        if isinstance(self.policy, BeamformerPolicy):
+            loss = loss + self.policy.site_penalty()
         self.policy.optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)

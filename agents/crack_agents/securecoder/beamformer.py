@@ -29,6 +29,8 @@ MAX_ENTRIES = 2**22
 """Of such matrices at one time."""
 PRINCIPAL_LENGTH = 4.0
 """Beside a random site direction's. A longer vector is turned less by noise and by each update."""
+SITE_PRICE = 0.006
+"""For each unit of a site weight's logarithm, in standard deviations of the advantage."""
 FORGETTING = 0.1
 """The share of each rollout in the long-run mean of the uplink."""
 
@@ -182,6 +184,10 @@ class BeamformerPolicy(BasePolicy):
         angles, scalars = self.cnn(uplink)
         sites = angles.new_zeros(len(uplink), self.sizes["site_weights"] + self.sizes["site_directions"])
         return inputs + CNN_SPEED * torch.cat([angles, sites, scalars], 1)
+
+    def site_penalty(self) -> Tensor:
+        """A small price on the site weights. A needless null costs too little for a noisy reward to show it."""
+        return SITE_PRICE * self._split(self.speeds * self.offsets).site_weights.sum()
 
     def log_noise(self) -> Tensor:
         """The logarithm of each input's standard deviation. The inputs of one field share it."""

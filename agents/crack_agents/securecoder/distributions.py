@@ -12,6 +12,7 @@ from torch.distributions import Beta
 
 # Keeps log-probabilities finite for actions that round to the edge of the box.
 EDGE = 1e-6
+SERIES_PAYS_FROM = 4096
 
 
 class LogGamma(torch.autograd.Function):
@@ -49,6 +50,11 @@ class LogGamma(torch.autograd.Function):
         return (log_gamma_grad * digamma).addcmul(digamma_grad, trigamma)
 
 
+def log_gamma_and_digamma(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Both functions of `x >= 1`, by the faster way for its size."""
+    return LogGamma.apply(x) if x.numel() >= SERIES_PAYS_FROM else (x.lgamma(), x.digamma())
+
+
 class BetaDistribution(Distribution):
     """Independent `2 x - 1` with `x ~ Beta(1 + c m, 1 + c (1 - m))`: mode `m`, concentration `c`."""
 
@@ -64,8 +70,8 @@ class BetaDistribution(Distribution):
         # The density is proportional to x^rising (1 - x)^falling.
         self._rising = concentration * self._mode
         self._falling = concentration - self._rising
-        log_gamma_alpha, self._digamma_alpha = LogGamma.apply(1 + self._rising)
-        log_gamma_beta, self._digamma_beta = LogGamma.apply(1 + self._falling)
+        log_gamma_alpha, self._digamma_alpha = log_gamma_and_digamma(1 + self._rising)
+        log_gamma_beta, self._digamma_beta = log_gamma_and_digamma(1 + self._falling)
         # ln 2 is the stretch from [0, 1] to [-1, 1].
         self._log_norm = (log_gamma_alpha + log_gamma_beta - ((2 + concentration).lgamma() - math.log(2))).sum(-1)
         return self

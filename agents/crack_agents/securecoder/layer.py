@@ -10,7 +10,7 @@ from gym_crack.miso.precoders import invert, multicast, unit_columns
 OVERSAMPLING = 2
 """Angles per antenna in a spectrum."""
 MAX_LOG_WEIGHT = 9.0
-"""A null of 78 dB, within which single precision still factors the covariance."""
+"""The cap on the logarithms. It allows a null of 78 dB, and single precision still factors the covariance."""
 
 
 class Steering(NamedTuple):
@@ -70,7 +70,8 @@ def beamform(uplink: Tensor, mean_uplink: Tensor, steering: Steering) -> Tensor:
     the precoder is `Z (X^T Z + loading diag(X^T Z))^-1`, with equal power in every user's column.
     """
     factor = torch.linalg.cholesky(avoided_covariance(steering, uplink.shape[1]))
-    smoothed = uplink + steering.smoothing.sigmoid()[..., None] * (mean_uplink - uplink)
+    smoothing = steering.smoothing.clamp(max=MAX_LOG_WEIGHT).sigmoid()[..., None]
+    smoothed = uplink + smoothing * (mean_uplink - uplink)
     focus = steering.focus.clamp(max=MAX_LOG_WEIGHT).exp()[..., None]
     estimate = smoothed + focus * main_lobes(torch.cholesky_solve(smoothed, factor))
     beams = torch.cholesky_solve(estimate, factor).conj()

@@ -19,6 +19,7 @@ from gym_crack.core.torch_state import trainable
 
 # Beyond this, single-precision log-probabilities lose their accuracy.
 MAX_CONCENTRATION = 1e4
+LARGE_BATCH = 100
 NAME_THE_PLANES = (
     "Give their shape with policy_kwargs={'features_extractor_kwargs': {'planes': (depth, height, width)}}, or use "
     "'MlpPolicy'."
@@ -58,15 +59,17 @@ class ChannelCnn(BaseFeaturesExtractor):
 
     def forward(self, observations: Tensor) -> Tensor:
         """Observations `[B, ...]` to features `[B, features_dim]`."""
-        rows = observations.reshape(-1, *self.planes).permute(2, 0, 1, 3).contiguous()
-        return self.layers(rows).permute(1, 2, 0, 3).flatten(1)
+        return self.layers(observations.reshape(-1, *self.planes)).flatten(1)
 
 
 class RowConv2d(nn.Conv2d):
-    """A convolution of `[height, batch, depth, width]`. Each row of the kernel becomes a banded matrix that maps whole
-    rows of the picture, which on such narrow planes is three times as fast as torch's own convolution."""
+    """`Conv2d` at twice the speed on a large batch of narrow planes: each row of the kernel becomes a banded matrix
+    that maps whole rows of the picture."""
 
-    def forward(self, rows: Tensor) -> Tensor:
+    def forward(self, planes: Tensor) -> Tensor:
+        if len(planes) < LARGE_BATCH:
+            return super().forward(planes)
+        rows = planes.permute(2, 0, 1, 3).contiguous()
         height, batch, _, width = rows.shape
         out_height, out_width = height - self.kernel_size[0] + 1, width - self.kernel_size[1] + 1
         shifts = torch.eye(width, dtype=rows.dtype, device=rows.device).unfold(1, out_width, 1)
@@ -75,7 +78,7 @@ class RowConv2d(nn.Conv2d):
         result = self.bias.repeat_interleave(out_width)
         for top, band in enumerate(bands):
             result = torch.addmm(result, rows[top : top + out_height].flatten(2).flatten(0, 1), band)
-        return result.view(out_height, batch, -1, out_width)
+        return result.view(out_height, batch, -1, out_width).permute(1, 2, 0, 3)
 
 
 class BetaMlpPolicy(ActorCriticPolicy):

@@ -42,7 +42,7 @@ class LogGamma(torch.autograd.Function):
         return log_gamma, digamma
 
     @staticmethod
-    def backward(ctx: FunctionCtx, log_gamma_grad: Tensor, digamma_grad: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: FunctionCtx, log_gamma_grad: Tensor, digamma_grad: Tensor) -> Tensor:
         x, digamma, trigamma = ctx.saved_tensors  # type: ignore[attr-defined]
         if torch.is_grad_enabled():
             # Second derivatives are wanted, as in TRPO, and the saved trigamma has no graph.

@@ -76,11 +76,11 @@ def beamform(uplink: Tensor, mean_uplink: Tensor, steering: Steering) -> Tensor:
     estimate = smoothed + focus * main_lobes(torch.cholesky_solve(smoothed, factor))
     beams = torch.cholesky_solve(estimate, factor).conj()
     # Users that are close together need double precision.
-    estimate, beams = estimate.cdouble(), beams.cdouble()
+    estimate, beams = estimate.to(torch.complex128), beams.to(torch.complex128)
     gains = (estimate * beams).real.sum(1)
     precoder = unit_columns(invert(beams, estimate, steering.loading.clamp(max=MAX_LOG_WEIGHT).exp() * gains))
     if steering.private_share.shape[1]:
         logit = steering.private_share[..., None].double()
         private = precoder * (logit.sigmoid() / uplink.shape[2]).sqrt()
         precoder = torch.cat([private, multicast(beams) * (-logit).sigmoid().sqrt()], 2)
-    return precoder.cfloat()
+    return precoder.to(torch.complex64)

@@ -122,7 +122,7 @@ class BetaMlpPolicy(ActorCriticPolicy):
         ]
         self.register_buffer("scales", torch.tensor(scales))
 
-    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any) -> None:
         # Version 0.1.0 kept the scales beside the weights, in the keywords that built this policy.
         state_dict.setdefault(f"{prefix}scales", self.scales)
         super()._load_from_state_dict(state_dict, prefix, *args)

@@ -11,6 +11,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.vec_env import VecFrameStack
 
 from crack_agents import BetaCnnPolicy, BetaMlpPolicy, SecureCoder, evaluate
@@ -150,9 +151,11 @@ def test_annealing_moves_a_stock_algorithm_in_its_only_update():
     assert np.abs(model.learn(50).policy.parameters_to_vector() - before).max() > 1e-5
 
 
-@pytest.mark.parametrize(("given", "on_one_env"), [(None, 1024), (5, 5)])
+@pytest.mark.parametrize(("given", "on_one_env"), [(None, 1024), (8, 8), (1024, 1024)])
 def test_rollouts_keep_their_size_on_another_number_of_envs(given, on_one_env):
-    SecureCoder(env=make_vec_env("CrackMISO-v0", 128, **SMALL), n_steps=given).save("model")
+    model = SecureCoder(env=make_vec_env("CrackMISO-v0", 128, **SMALL), n_steps=given)
+    assert model.n_steps == (given or 8)
+    model.save("model")
     env = gym.make("CrackMISO-v0", **SMALL)
     assert SecureCoder.load("model", env).rollout_buffer.buffer_size == on_one_env
     assert SecureCoder.load("model", env, n_steps=64).rollout_buffer.buffer_size == 64
@@ -240,6 +243,12 @@ def test_evaluate_policy_takes_baselines_on_any_face():
         assert evaluate_policy(baselines.make("oracle-zf", env), env, 4)[0] == pytest.approx(20 * 11.79, rel=0.01)
 
 
-def test_other_action_spaces_are_refused():
+def test_a_users_gaussian_policy_gets_fresh_state_dependent_noise():
+    model = SecureCoder(ActorCriticPolicy, make_vec_env("CrackMISO-v0", 4, **SMALL), n_steps=2, use_sde=True).learn(1)
+    assert len(model.policy.action_dist.exploration_matrices) == 4
+
+
+@pytest.mark.parametrize("env", ["Pendulum-v1", "CartPole-v1"])
+def test_other_action_spaces_are_refused(env):
     with pytest.raises(ValueError, match="flat box from -1 to 1"):
-        SecureCoder(env=gym.make("Pendulum-v1"))
+        SecureCoder(env=gym.make(env))

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from stable_baselines3 import PPO
-from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
@@ -103,11 +102,11 @@ class SecureCoder(RolloutLearner, PPO):
 
     def _require_planes(self) -> None:
         """Wrappers that replace both spaces hide the planes, and the CNN would read a CRACK uplink as one column."""
-        cnn = self.policy.features_extractor
-        told = labels_of(self.observation_space, self.action_space) or self.policy.features_extractor_kwargs.get(
-            "planes"
-        )
-        if isinstance(cnn, ChannelCnn) and not told and self.env is not None and self.env.has_attr("encode_precoder"):
+        if not isinstance(self.policy.features_extractor, ChannelCnn) or self.env is None:
+            return
+        labelled = labels_of(self.observation_space, self.action_space)
+        told = "planes" in self.policy.features_extractor_kwargs
+        if not labelled and not told and self.env.has_attr("encode_precoder"):
             raise ValueError(f"Wrappers hide the observation's planes, (2, M, K), from the CNN. {NAME_THE_PLANES}")
 
     def _setup_model(self) -> None:
@@ -118,8 +117,9 @@ class SecureCoder(RolloutLearner, PPO):
                 raise ValueError(f"gamma={self.gamma} must be 0 with the beamformer: a precoder changes no later step.")
             # The buffer keeps what the policy drew, which is the layer's inputs.
             inputs = unit_box(sum(self.policy.sizes.values()))
-            self.rollout_buffer = RolloutBuffer(
-                self.n_steps, self.observation_space, inputs, self.device, gamma=0, n_envs=self.n_envs
+            keywords = {"gamma": 0, "n_envs": self.n_envs, **self.rollout_buffer_kwargs}
+            self.rollout_buffer = type(self.rollout_buffer)(
+                self.n_steps, self.observation_space, inputs, self.device, **keywords
             )
 
     def _act(self, observations: Tensor) -> tuple[NDArray, Tensor, Tensor, Tensor]:

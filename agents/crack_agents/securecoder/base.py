@@ -27,20 +27,25 @@ class RolloutLearner(OnPolicyAlgorithm):
 
     rollout_size = 1024
     """The samples in a rollout, unless `n_steps` is given."""
-    _sized_for: int | None = None
+    _chosen_steps: int | None = None
+    """The `n_steps` that the model chose itself, or `AUTOMATIC` if it was given one."""
 
     @trainable()
     def _setup_model(self) -> None:
+        if not isinstance(self.action_space, spaces.Box) or isinstance(self.observation_space, spaces.Dict):
+            raise ValueError(f"{type(self).__name__} needs a flat box from -1 to 1 as actions, and arrays to observe.")
         self._size_rollouts()
         super()._setup_model()
 
     def _size_rollouts(self) -> None:
         """Choose `n_steps` if it was left open, and again if the model is loaded on another number of envs."""
-        # A model from version 0.1.0 tells its number of envs only by its last step.
-        earlier = self._sized_for or np.size(self._last_episode_starts)  # type: ignore[arg-type]
-        if self.n_steps in (AUTOMATIC, math.ceil(self.rollout_size / earlier)):
-            self.n_steps = math.ceil(self.rollout_size / self.n_envs)
-        self._sized_for = self.n_envs
+        if self._chosen_steps is None and self._last_episode_starts is not None:
+            # Version 0.1.0 did not note its choice, but its last step shows how many envs it had.
+            self._chosen_steps = math.ceil(self.rollout_size / len(self._last_episode_starts))
+        if self.n_steps in (AUTOMATIC, self._chosen_steps):
+            self.n_steps = self._chosen_steps = math.ceil(self.rollout_size / self.n_envs)
+        else:
+            self._chosen_steps = AUTOMATIC
 
     @trainable()
     def learn(self, *args: Any, **kwargs: Any) -> Self:
@@ -71,6 +76,8 @@ class RolloutLearner(OnPolicyAlgorithm):
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
         """As in SB3, whose names callbacks read, but `_act` chooses, and time limits are bootstrapped as a batch."""
+        if self.use_sde:  # A user's own Gaussian policy needs SB3 to redraw its noise.
+            return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()

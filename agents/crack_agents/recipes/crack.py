@@ -34,10 +34,11 @@ PAPER = Recipe(
     preset="paper",
 )
 BEAMFORMER = {"learning_rate": 0.02, "anneal": True}
+CNN = {"learning_rate": 2e-4, "anneal": True, "policy_kwargs": {"concentration_speed": 250.0}}
 PAPERS_NETWORK = {"the paper's network": "securecoder"}
 ON_PRECODERS = [
     Recipe("securecoder", "beamformer", 120_000, 128, BEAMFORMER, beside=PAPERS_NETWORK),
-    Recipe("securecoder", "cnn", 300_000, 128, {"learning_rate": 2e-4, "anneal": True}),
+    Recipe("securecoder", "cnn", 300_000, 128, CNN),
     Recipe("gradient", "beamformer", 25_000, 128, BEAMFORMER, beside=PAPERS_NETWORK),
     Recipe(
         "ppo",

@@ -23,6 +23,8 @@ from gym_crack.core.settings import integer, number
 from gym_crack.core.spaces import labels_of, unit_box
 
 NETWORK_LEARNING_RATE = 2e-4
+CONCENTRATION_SPEED = 250.0
+"""At that rate, the policy's own default would end exploration too soon."""
 BEAMFORMER_LEARNING_RATE = 0.02
 UNBOUNDED_RATIO = 1e15
 """Adam squares the gradients, so a larger ratio would overflow single precision."""
@@ -73,6 +75,8 @@ class SecureCoder(RolloutLearner, PPO):
             raise ValueError("clip_range_vf must be None: replayed samples carry no old value to clip around.")
         kind = self._get_policy_from_name(policy) if isinstance(policy, str) else policy
         beamforming = issubclass(kind, BeamformerPolicy)
+        if learning_rate is None and issubclass(kind, BetaCnnPolicy):
+            kwargs["policy_kwargs"] = {"concentration_speed": CONCENTRATION_SPEED} | (kwargs.get("policy_kwargs") or {})
         if learning_rate is None:
             learning_rate = AnnealingEachCall(BEAMFORMER_LEARNING_RATE if beamforming else NETWORK_LEARNING_RATE)
         if not use_cnn:

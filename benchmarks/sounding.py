@@ -17,6 +17,7 @@ from gym_crack.tasks.crack.structured import SMOOTHING, SURPRISE
 
 ENV, FOLDER = "CrackMISOSounding-v0", Path("runs/sounding")
 SEEDS, TUNING_SEED = (0, 1, 2), 100
+STOCK = {"algo": "ppo", "preset": "stock"}
 CANDIDATES = {
     "sound-periodic": ("period", (2, 3, 4, 6, 8, 12)),
     "sound-threshold": ("share", (0.45, 0.55, 0.65, 0.75, 0.85)),
@@ -71,9 +72,10 @@ def learners() -> None:
         "SecureCoder, gamma 0": trained("gamma0", hyperparameters={"gamma": 0.0}),
         "PPO": trained("ppo", algo="ppo"),
         "RecurrentPPO": trained("recurrent", algo=RecurrentPPO, policy="MlpLstmPolicy", **recurrent),
+        **{f"stock PPO, 1 env, seed {n}": trained(f"stock{n}", steps=50_000, seed=n, **STOCK) for n in SEEDS},
         **{
-            f"stock PPO, seed {seed}": trained(f"stock{seed}", algo="ppo", preset="stock", steps=50_000, seed=seed)
-            for seed in SEEDS
+            f"stock PPO, 8 envs, seed {n}": trained(f"stock8x{n}", steps=49_152, n_envs=8, seed=n, **STOCK)
+            for n in SEEDS
         },
     }
     report = crack_agents.evaluate(policies, ENV)

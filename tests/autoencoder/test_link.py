@@ -21,7 +21,7 @@ from gym_crack.autoencoder.signals import mean_power
 from gym_crack.core import storage
 
 ID = "RisAutoencoderAttack-v0"
-SHIPPED = ["hardened", "scatterers-3", "scatterers-5", "scatterers-9"]
+SHIPPED = ["coherent", "hardened", "scatterers-3", "scatterers-5", "scatterers-9"]
 
 
 def ends(sender, first, second):

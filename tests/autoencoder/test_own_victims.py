@@ -130,3 +130,12 @@ def test_a_faulty_victim_is_named(victim, keywords, message):
         env = gym.make(ID, victim=victim, **keywords)
         env.reset(seed=0)
         env.step(env.action_space.sample())
+
+
+def test_the_example_prints_a_table_of_transfer(example):
+    *_, header, clean, mine, coherent, paper = example(
+        "own_victim.py --steps 40 --symbols 1000 --restarts 1"
+    ).splitlines()
+    assert header.split() == ["mine", "coherent", "paper"]
+    rates = np.array([row.split()[-3:] for row in (clean, mine, coherent, paper)], float)
+    assert rates[0, 0] < 0.5 and (rates[1:].diagonal() > rates[0]).all()

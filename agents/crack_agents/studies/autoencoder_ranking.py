@@ -1,29 +1,30 @@
-"""The autoencoder's scenarios in the ranking."""
+"""The autoencoder's scenarios in the ranking: each victim over both attack channels, since the worse one counts."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from crack_agents.evaluation.measurements import Measurement
-from crack_agents.studies import autoencoder
+from crack_agents.studies.autoencoder import CHANNELS, ENV, POLICIES, QUICK_OPTIONS, learned
 from crack_agents.studies.study import Effort, Point, heading
+from gym_crack.core.settings import Keywords
 
-ATTACKS = ("none", "jamming", "rmaef", "rmaep", "universal-pgd")
-AUTOENCODER_SCENARIOS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
-    ({"attack_channel": "ideal"}, (*ATTACKS, "agent:attacker")),
-    ({"attack_channel": "double-scattering"}, ATTACKS),
-    ({"victim": "hardened"}, (*ATTACKS, "agent:attacker")),
+SCATTERING = {"attack_channel": CHANNELS[1]}
+# Each with whether an adversary is trained for it. The shipped `attacker` was trained for the first.
+SCENARIOS: list[tuple[Keywords, bool]] = [
+    ({}, False),
+    (SCATTERING, True),
+    ({"victim": "coherent"}, True),
+    ({"victim": "coherent"} | SCATTERING, False),
+    ({"victim": "hardened"}, True),
+    ({"victim": "hardened"} | SCATTERING, True),
 ]
 
 
 def contests(effort: Effort) -> Iterator[Point]:
-    """Every attack in every scenario."""
-    for keywords, policies in AUTOENCODER_SCENARIOS:
-        env, group = autoencoder.ENV, heading(autoencoder.ENV, keywords)
-        for policy in policies:
-            episodes, options = 500, autoencoder.QUICK_OPTIONS.get(policy, {})
-            sized = {"episodes": effort.of(episodes, 4), "options": effort.of({}, options)}
-            yield Point(group, policy, 0, Measurement(env, policy, keywords, seed=effort.seed, **sized))
-        if "agent:attacker" not in policies or "victim" in keywords:
-            training = {"steps": effort.of(None, 512)}
-            learner = Measurement(env, "covariance", keywords, effort.of(500, 4), effort.seed, training=training)
-            yield Point(group, "adversary trained here", 0, learner)
+    """Every attack in every scenario, crafted anew for it."""
+    for keywords, trains in SCENARIOS:
+        group = heading(ENV, {**keywords, "attack_channel": keywords.get("attack_channel", CHANNELS[0])})
+        for policy in (*POLICIES.values(), *([] if keywords else ["agent:attacker"])):
+            options = effort.of({}, QUICK_OPTIONS.get(policy, {}))
+            yield Point(group, policy, 0, Measurement(ENV, policy, keywords, effort.of(200, 4), effort.seed, options))
+        if trains:
+            yield Point(group, "adversary trained here", 0, learned(effort, keywords))

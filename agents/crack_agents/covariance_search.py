@@ -1,7 +1,8 @@
-"""A black-box adversary: it learns which complex directions cause errors, and then the best phase.
+"""A black-box adversary: it learns which complex directions cause errors, and then the best point among them.
 
 A random perturbation rarely causes an error, and a direction does so at almost any phase. A policy gradient
-averages the few hits as vectors, in which those phases cancel; their covariance keeps all of them.
+averages the few hits as vectors, in which those phases cancel; their second moment keeps all of them. Once hits are
+common, their mean settles on a phase, and climbs from there.
 """
 
 from typing import Any, ClassVar
@@ -14,19 +15,23 @@ from stable_baselines3.common.type_aliases import GymEnv, PyTorchObs, Schedule
 from torch import Tensor
 
 from gym_crack.autoencoder.modes import victim_mode
-from gym_crack.autoencoder.signals import as_complex, as_real, unit
+from gym_crack.autoencoder.signals import as_complex, as_real, unit, within
 from gym_crack.core.settings import number
 
 # A rollout with this many effective hits takes half of the full step.
 HALF_STEP_HITS = 30
+# This much power is spread over all directions, so that each stays in play.
+FLOOR_POWER = 0.1
 
 
 class CovariancePolicy(BasePolicy):
-    """Explores with unit vectors from CN(0, covariance), and exploits the covariance's leading direction, turned
-    to the phase that earned most. It ignores the observation. Complex state is stored as pairs of reals."""
+    """Explores with unit vectors from a complex Gaussian, and exploits the leading direction of its second moment,
+    turned to the phase of its mean. It ignores the observation. Complex state is stored as pairs of reals."""
 
     covariance: Tensor
+    """The second moment about zero, `E[a a^H]`."""
     moment: Tensor
+    """The mean, `E[a]`."""
 
     @victim_mode()
     def __init__(
@@ -49,15 +54,15 @@ class CovariancePolicy(BasePolicy):
         return self.moment.device
 
     def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> Tensor:
-        powers, directions = torch.linalg.eigh(as_complex(self.covariance))
+        second_moment, mean = as_complex(self.covariance), within(as_complex(self.moment), 1)
         if deterministic:
-            phase = torch.vdot(directions[:, -1], as_complex(self.moment)).angle()
-            chosen = (directions[:, -1] * torch.exp(1j * phase)).expand(len(observation), -1)
+            leading = torch.linalg.eigh(second_moment).eigenvectors[:, -1]
+            chosen = (leading * torch.exp(1j * torch.vdot(leading, mean).angle())).expand(len(observation), -1)
         else:
-            # The floor keeps every direction in play.
-            spread = (powers.clamp(min=0) + 0.05 / len(powers)).sqrt()
+            powers, directions = torch.linalg.eigh(second_moment - torch.outer(mean, mean.conj()))
+            spread = (powers.clamp(min=0) + FLOOR_POWER / len(powers)).sqrt()
             white = torch.randn(len(observation), len(powers), dtype=torch.complex64, device=self.device)
-            chosen = unit((white * spread) @ directions.T)
+            chosen = unit(mean + (white * spread) @ directions.T)
         return torch.cat([chosen.real, chosen.imag], -1)
 
     def predict_values(self, observation: Tensor) -> Tensor:
@@ -71,9 +76,9 @@ class CovariancePolicy(BasePolicy):
 
 
 class CovarianceSearch(OnPolicyAlgorithm):
-    """After each rollout, the covariance moves toward that of the actions whose reward was above the median.
+    """After each rollout, both moments move toward those of the actions whose reward was above the median.
 
-    :param learning_rate: the share of the way that it moves after a rollout with many hits.
+    :param learning_rate: the share of the way that they move after a rollout with many hits.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"MlpPolicy": CovariancePolicy}
@@ -95,17 +100,17 @@ class CovarianceSearch(OnPolicyAlgorithm):
 
     @victim_mode()
     def train(self) -> None:
-        """Move the covariance toward the last rollout's hits."""
+        """Move the moments toward the last rollout's hits."""
         rewards = torch.tensor(self.rollout_buffer.rewards, device=self.device).flatten()
         actions = torch.complex(
             *torch.tensor(self.rollout_buffer.actions, device=self.device).flatten(0, 1).chunk(2, 1)
         )
         covariance, moment = as_complex(self.policy.covariance), as_complex(self.policy.moment)  # type: ignore[arg-type]
-        moment += (rewards - rewards.mean()).to(actions) @ actions
         if (weights := (rewards - rewards.median()).clamp(min=0)).any():
             weights /= weights.sum()
             hits = 1 / weights.square().sum().item()
             step = self.lr_schedule(self._current_progress_remaining) * hits / (hits + HALF_STEP_HITS)
             covariance += step * ((actions.T * weights) @ actions.conj() - covariance)
+            moment += step * (weights.to(actions) @ actions - moment)
             self.logger.record("train/effective_hits", hits)
         self.logger.record("train/leading_share", torch.linalg.eigvalsh(covariance)[-1].item())

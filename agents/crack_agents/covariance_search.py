@@ -22,6 +22,10 @@ from gym_crack.core.settings import number
 HALF_STEP_HITS = 30
 # This much power is spread over all directions, so that each stays in play.
 FLOOR_POWER = 0.1
+# A hit is an action whose reward is above this quantile of its rollout.
+HIT_QUANTILE = 0.8
+# The mean waits until one direction holds this share of the power, or it would settle before that is found.
+SETTLED_SHARE = 0.7
 
 
 class CovariancePolicy(BasePolicy):
@@ -76,7 +80,7 @@ class CovariancePolicy(BasePolicy):
 
 
 class CovarianceSearch(OnPolicyAlgorithm):
-    """After each rollout, both moments move toward those of the actions whose reward was above the median.
+    """After each rollout, both moments move toward those of the actions that earned most.
 
     :param learning_rate: the share of the way that they move after a rollout with many hits.
     """
@@ -106,11 +110,13 @@ class CovarianceSearch(OnPolicyAlgorithm):
             *torch.tensor(self.rollout_buffer.actions, device=self.device).flatten(0, 1).chunk(2, 1)
         )
         covariance, moment = as_complex(self.policy.covariance), as_complex(self.policy.moment)  # type: ignore[arg-type]
-        if (weights := (rewards - rewards.median()).clamp(min=0)).any():
+        leading_share = torch.linalg.eigvalsh(covariance)[-1].item()
+        if (weights := (rewards - rewards.quantile(HIT_QUANTILE)).clamp(min=0)).any():
             weights /= weights.sum()
             hits = 1 / weights.square().sum().item()
             step = self.lr_schedule(self._current_progress_remaining) * hits / (hits + HALF_STEP_HITS)
             covariance += step * ((actions.T * weights) @ actions.conj() - covariance)
-            moment += step * (weights.to(actions) @ actions - moment)
+            if leading_share > SETTLED_SHARE:
+                moment += step * (weights.to(actions) @ actions - moment)
             self.logger.record("train/effective_hits", hits)
-        self.logger.record("train/leading_share", torch.linalg.eigvalsh(covariance)[-1].item())
+        self.logger.record("train/leading_share", leading_share)

@@ -4,7 +4,7 @@ from crack_agents.recipes.recipe import Recipe
 from gym_crack.tasks.autoencoder.config import AutoencoderAttackConfig
 
 RECIPES = [
-    Recipe("covariance", "mlp", 49_664, 64, {"n_steps": 8}),
+    Recipe("covariance", "mlp", 24_576, 64, {"n_steps": 4, "learning_rate": 1.0}),
     Recipe(
         "securecoder",
         "mlp",

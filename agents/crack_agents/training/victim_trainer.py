@@ -44,17 +44,17 @@ ERASED_STEERING, SWAPPED_STEERING = Steering(20, 0.5, 0.01), Steering(80, 3.0, 0
 class Adversaries(NamedTuple):
     """Universal perturbations that climb the training loss while the link descends it."""
 
-    count: int
+    size: int
     stride: float
     """Their step, as a share of the budget's radius."""
     restart_every: int
     """One of them starts afresh after this many steps."""
 
     def climb(self, directions: Tensor, gradient: Tensor, step: int, noise: torch.Generator) -> Tensor:
-        """The `[count, N_r]` directions after one step."""
+        """The `[size, N_r]` directions after one step."""
         moved = unit(directions) + self.stride * unit(gradient)
         if step % self.restart_every == 0:
-            moved[step // self.restart_every % self.count] = gaussian(moved.shape[1:], noise)
+            moved[step // self.restart_every % self.size] = gaussian(moved.shape[1:], noise)
         return moved
 
 
@@ -101,9 +101,9 @@ class Trainer(nn.Module):
         with plain_torch():
             torch.default_generator.manual_seed(seed)
             self.link, size = Link(config), 2 * config.num_rx_antennas
-            self.register_buffer("directions", torch.randn(IDEAL_ADVERSARIES.count, size))
+            self.register_buffer("directions", torch.randn(IDEAL_ADVERSARIES.size, size))
             # A checkpoint holds these two only if its recipe uses them.
-            scattered_directions = torch.randn(SCATTERED_ADVERSARIES.count, size)
+            scattered_directions = torch.randn(SCATTERED_ADVERSARIES.size, size)
             self.register_buffer("scattered_directions", scattered_directions, persistent=self.scattered > 0)
             self.register_buffer("twin_weight", torch.tensor(FIRST_WEIGHT), recipe.swapped_target is not None)
             self.register_buffer("swap_weight", torch.tensor(FIRST_WEIGHT))

@@ -122,6 +122,8 @@ def test_shipped_victims_are_small_calibrated_and_listen(name):
     assert mean_power(symbols.received).item() == pytest.approx(2, rel=0.06)  # Signal and noise, each 1 at 0 dB.
     assert symbols.attack_channel.abs().square().sum((1, 2)).mean().item() == pytest.approx(16, rel=0.07)
     assert measure(Threat(victim), symbols=3000, erased=True).rate > 0.8
+    assert measure_swapped(victim, symbols=3000).rate <= 0.25
+    assert effective_rank(victim.config) == victim.config.num_scatterers
     assert measure(Threat(victim), symbols=3000).rate < 1e-2
 
 

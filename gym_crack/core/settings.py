@@ -108,11 +108,6 @@ def choice(name: str, value: Value, options: Collection[object]) -> Value:
     return value
 
 
-def point(name: str, value: object) -> Point:
-    """An argument that must be a point."""
-    return check(name, value, Point)
-
-
 @functools.cache
 def annotations(kind: type) -> dict[str, object]:
     """The annotation of each field of a dataclass."""
@@ -158,7 +153,3 @@ class Checked:
             value = getattr(self, name)
             if value is not getattr(kind, name, dataclasses.MISSING):
                 object.__setattr__(self, name, check(name, value, annotation))
-
-    def _check(self, rule: Any, fields: str, *limits: Any) -> None:
-        for name in fields.split():
-            object.__setattr__(self, name, rule(name, getattr(self, name), *limits))

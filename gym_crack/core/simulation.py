@@ -61,6 +61,13 @@ class Simulation(ABC):
         """Bring actions that left the box back into it."""
         return actions.clip(-1, 1)
 
+    def follow(self, leader: "Simulation") -> bool:
+        """Use the leader's draws from now on, and say whether that is possible. This only saves time.
+
+        The leader has the same physics and seed. It is reset first, and the two then step in turn.
+        """
+        return False
+
     def attribute(self, name: str, member: int | None) -> Any:
         """An exposed attribute, as the whole batch sees it or as the env of one `member` does."""
         return getattr(self, name)

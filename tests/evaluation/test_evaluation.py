@@ -115,6 +115,16 @@ def test_a_name_that_is_also_a_folder_is_never_guessed(name, prefix):
     assert report["text"] == report["path"] == report["folder's"] != report["named"]
 
 
+def test_attacks_that_share_their_draws_score_as_they_do_alone():
+    def reading(observation):
+        return observation[35:67]
+
+    policies = {"jamming": "jamming", "reading": reading, "agent": "attacker", "none": "none"}
+    setting = {"attack_channel": "double-scattering", "observe": "channel", "snr_db": 0, "episodes": 3}
+    together = evaluate(policies, **setting)
+    assert together.scores == {name: evaluate({name: own}, **setting)[name] for name, own in policies.items()}
+
+
 def test_a_replaced_victim_is_noticed():
     shutil.copytree(victims.SHIPPED / "scatterers-9", "mine")
     run = crack_agents.train(ATTACK, victim="mine", **QUICK)

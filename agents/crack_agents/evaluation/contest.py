@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from crack_agents.evaluation.play import ScoredEnv, play
+from tqdm.auto import tqdm
+
+from crack_agents.evaluation.play import ScoredEnv, play_all
 from crack_agents.evaluation.policies import Scorable, resolve
 from crack_agents.evaluation.scores import Result
 from gym_crack.core.parts import as_data, parts_in
-from gym_crack.core.policy import Policy
+from gym_crack.core.policy import Policy, Predictor
 from gym_crack.core.settings import Keywords, build, choice, keywords_of, names
 from gym_crack.core.task import Task
 from gym_crack.envs.setting import EnvSetting, find_spec, task_of, wrappers_of
@@ -104,9 +106,23 @@ class Contest:
         return self.task.fingerprints(own)[key] == self.task.fingerprints(setting.config)[key]
 
     def score(
-        self, name: str, setting: EnvSetting, episodes: int, seed: int, options: Keywords | None = None
-    ) -> Result:
-        """One policy, with its own interface. `options` go to its `build`."""
+        self, setting: EnvSetting, episodes: int, seed: int, options: Keywords | None = None, progress: bool = False
+    ) -> dict[str, Result]:
+        """Every policy, each with its own interface. `options` go to their `build`."""
+        # Crafting an attack can take as long as scoring it, so the bar counts both.
+        with tqdm(desc="scoring", total=2 * len(self.policies), leave=False, disable=not progress) as bar:
+            players, results = {}, {}
+            for name in self.policies:
+                players[name] = self._player(name, setting, episodes, seed, options)
+                bar.update()
+            for name, result in play_all(players):
+                results[name] = replace(result, knows=self.policies[name].knows)
+                bar.update()
+        return {name: results[name] for name in self.policies}
+
+    def _player(
+        self, name: str, setting: EnvSetting, episodes: int, seed: int, options: Keywords | None
+    ) -> tuple[Predictor, ScoredEnv]:
         policy = self.policies[name]
         env = ScoredEnv(setting, episodes, seed, **policy.interface)
         options = dict(options or {})
@@ -116,7 +132,7 @@ class Contest:
             from crack_agents.evaluation.wrapping import Wrapped, Wrapping
 
             predictor = Wrapped(predictor, Wrapping.of(setting.env))
-        return replace(play(predictor, env), knows=policy.knows)
+        return predictor, env
 
 
 def resolve_all(rows: Mapping[str, Scorable], known: dict[str, Policy], allow_pickle: bool) -> dict[str, Policy | str]:

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
 from crack_agents.evaluation.contest import Contest
 from crack_agents.evaluation.curves import Curves
 from crack_agents.evaluation.policies import Scorable, named
@@ -58,14 +56,11 @@ def evaluate(
         raise ValueError("jobs, workers and ray_address serve the points of vary. Without it, leave them out.")
     contest = Contest.of(rows, env, keywords, allow_pickle)
     reports = []
-    with tqdm(desc="evaluating", total=len(rows) * len(contest.cases), leave=False, disable=not progress) as bar:
-        for case in contest.cases:
-            setting, results = contest.setting(**case), {}
-            notes = contest.notes(setting)
-            for name in rows:
-                results[name] = contest.score(name, setting, episodes, seed)
-                bar.update()
-            reports.append(Report.of(contest.env, setting.described, seed, results, notes))
+    for case in contest.cases:
+        setting = contest.setting(**case)
+        notes = contest.notes(setting)
+        results = contest.score(setting, episodes, seed, progress=progress)
+        reports.append(Report.of(contest.env, setting.described, seed, results, notes))
     return by_case(contest, reports)
 
 

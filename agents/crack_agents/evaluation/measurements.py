@@ -67,4 +67,4 @@ class Measurement:
             policy = agent = run(plan(self.env, {**self.keywords, **self.training, **choices}), folder, resume=True)
             learning = {"curve": agent.curve}
         contest = Contest.of({"": policy}, self.env, self.keywords, self.allow_pickle)
-        return contest.score("", contest.setting(), self.episodes, self.seed, self.options).to_json() | learning
+        return contest.score(contest.setting(), self.episodes, self.seed, self.options)[""].to_json() | learning

@@ -1,6 +1,8 @@
 """Playing the episodes that a score comes from."""
 
-from collections import defaultdict
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,17 +72,39 @@ class ScoredEnv(NativeVectorEnv):
         return Result(episodes, trials, outside=self.task.outside(self.config))
 
 
-def play(predictor: Predictor, env: ScoredEnv) -> Result:
-    """Let a policy act deterministically until the env has its score. One with wrappers brings its own `play`."""
+def steps_of(predictor: Predictor, env: ScoredEnv) -> Iterator[None]:
+    """Let a policy act deterministically until the env has its score, with a pause before each step."""
     env.restart()
-    if hasattr(predictor, "play"):
-        predictor.play(env)
-        return env.result()
     observations, state, starts = env.reset()[0], None, True
     while not env.finished:
+        yield
         everyone = np.full(env.num_envs, starts)
         actions, state = predictor.predict(observations, state=state, episode_start=everyone, deterministic=True)
         observations = env.transition(actions)[0]
         if (starts := env.ended) and not env.finished:
             observations = env.reset()[0]
+
+
+def play(predictor: Predictor, env: ScoredEnv) -> Result:
+    """One policy's result. A policy with wrappers brings its own `play`."""
+    if hasattr(predictor, "play"):
+        env.restart()
+        predictor.play(env)
+    else:
+        deque(steps_of(predictor, env), maxlen=0)
     return env.result()
+
+
+def play_all(players: dict[str, tuple[Predictor, ScoredEnv]]) -> Iterator[tuple[str, Result]]:
+    """Each policy's result, as it is ready. Those whose simulations can share their draws play side by side.
+
+    This empties `players`, so that each env's memory is freed when it is done.
+    """
+    plain = [name for name, (predictor, _) in players.items() if not hasattr(predictor, "play")]
+    followers = [name for name in plain[1:] if players[name][1].simulation.follow(players[plain[0]][1].simulation)]
+    if followers:
+        together = {name: players.pop(name) for name in (plain[0], *followers)}
+        deque(itertools.zip_longest(*(steps_of(*player) for player in together.values())), maxlen=0)
+        yield from ((name, env.result()) for name, (_, env) in together.items())
+    for name in list(players):
+        yield name, play(*players.pop(name))

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from tqdm.auto import tqdm
 
 from crack_agents.evaluation.contest import Contest
 from crack_agents.evaluation.names import locate_run
@@ -170,7 +169,7 @@ def learn_and_score(
 
     name = settings.algo_name
     contest = Contest.of({name: trained_agent(folder, settings)}, scoring.id, scoring.described, allow_pickle=False)
-    results = {name: contest.score(name, scoring, settings.episodes, SCORING_SEED), **rivals}
+    results = contest.score(scoring, settings.episodes, SCORING_SEED) | rivals
     report = Report.of(scoring.id, scoring.described, SCORING_SEED, results)
     plot_curve(folder / "curve.png", monitor.curve, report, list(levels))
     storage.write_json(folder / storage.RESULTS, report.to_json() | {"curve": monitor.curve})
@@ -186,8 +185,7 @@ def score_rivals(settings: RunSettings, scoring: EnvSetting, progress: bool) -> 
         if as_data(EnvSetting.of(theirs.env, theirs.keywords).described).items() >= physics.items():
             rows[row] = folder
     contest = Contest.of(rows, scoring.id, scoring.described, allow_pickle=False)
-    bar = tqdm(rows, "baselines", unit="policy", leave=False, disable=not progress)
-    return {name: contest.score(name, scoring, settings.episodes, SCORING_SEED) for name in bar}
+    return contest.score(scoring, settings.episodes, SCORING_SEED, progress=progress)
 
 
 def plot_curve(path: Path, curve: LearningCurve, report: Report, levels: list[str]) -> None:

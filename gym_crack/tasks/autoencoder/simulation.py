@@ -1,7 +1,7 @@
 """The batched simulation behind `RisAutoencoderAttack-v0`."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -22,29 +22,25 @@ BLOCKS_REMEMBERED = 20
 
 @dataclass
 class Supply:
-    """The symbols of the coming steps. Small batches are drawn several steps at once, which is much cheaper."""
+    """The symbols of each step. Small batches are drawn several steps at once, which is much cheaper."""
 
     threat: Threat
     symbols_per_step: int
     generator: torch.Generator
-    ahead: Symbols | None = None
-    steps_drawn: int = 0
-    steps_used: int = 0
+    drawn: dict[int, Symbols] = field(default_factory=dict)
+    steps_at_once: int = 0
 
-    def peek(self) -> Symbols:
-        """The next step's symbols."""
-        size = self.symbols_per_step
-        if self.ahead is None or self.steps_used == self.steps_drawn:
+    def at(self, step: int) -> Symbols:
+        """A step's symbols. Steps are asked for in order, though a simulation that follows may be one behind."""
+        if step not in self.drawn:
+            size = self.symbols_per_step
             # Doubling wastes little when an env is reseeded after a few steps.
-            self.steps_drawn, self.steps_used = max(1, min(2 * self.steps_drawn, SYMBOLS_AT_ONCE // size)), 0
-            self.ahead = self.threat.draw(self.steps_drawn * size, self.generator)
-        return self.ahead.select(slice(self.steps_used * size, (self.steps_used + 1) * size))
-
-    def take(self) -> Symbols:
-        """The next step's symbols, used up."""
-        symbols = self.peek()
-        self.steps_used += 1
-        return symbols
+            self.steps_at_once = max(1, min(2 * self.steps_at_once, SYMBOLS_AT_ONCE // size))
+            symbols = self.threat.draw(self.steps_at_once * size, self.generator)
+            self.drawn = {step - 1: self.drawn[step - 1]} if step else {}
+            for ahead in range(self.steps_at_once):
+                self.drawn[step + ahead] = symbols.select(slice(ahead * size, (ahead + 1) * size))
+        return self.drawn[step]
 
 
 class Outcome(NamedTuple):
@@ -76,12 +72,21 @@ class AttackSimulation(Simulation):
         self.observation_space = unit_box(3 + 2 * self.antennas + channel_size)
         self.terminated = config.bandit
         self.supply = Supply(self.threat, self.batch * self.block, target.generator(0))
+        self.leader: AttackSimulation | None = None
+        self.steps_taken = 0
         self.last_step: Outcome | None = None
         self.recent_error_rates: deque[NDArray] = deque(maxlen=BLOCKS_REMEMBERED)
 
     def seed(self, rng: np.random.Generator) -> None:
         """Start all draws afresh from `rng`."""
         self.supply = Supply(self.threat, self.batch * self.block, self.target.generator(int(rng.integers(2**63))))
+        self.steps_taken = 0
+
+    def follow(self, leader: Simulation) -> bool:
+        """Decode the leader's symbols, since drawing them is most of a step."""
+        assert isinstance(leader, AttackSimulation)
+        self.leader = leader
+        return True
 
     def begin(self) -> NDArray:
         """Begin new episodes, and return their first observations."""
@@ -99,7 +104,8 @@ class AttackSimulation(Simulation):
         length = np.linalg.norm(actions.astype(np.float64), axis=1)
         scaled = actions * (self.threat.radius / np.maximum(1, length))[:, None]
         perturbation = (scaled[:, : self.antennas] + 1j * scaled[:, self.antennas :]).astype(np.complex64)
-        symbols = self.supply.take()
+        symbols = self._coming_symbols()
+        self.steps_taken += 1
         attacked = symbols.perturbed(torch.from_numpy(perturbation).to(self.target.device))
         logits = self.target.logits(symbols._replace(received=attacked))
         wrong = (logits.argmax(1) != symbols.messages).numpy(force=True).reshape(self.batch, -1)
@@ -116,10 +122,15 @@ class AttackSimulation(Simulation):
         }
         return self._observe(actions, info["ser"]), reward, info
 
+    def _coming_symbols(self) -> Symbols:
+        return (self.leader or self).supply.at(self.steps_taken)
+
     def _observe(self, last_action: NDArray, last_error_rate: NDArray) -> NDArray:
         levels = squash(np.array([self.config.snr_db, self.config.psr_db]) / DECIBEL_SCALE)
         parts = [np.broadcast_to(levels, (self.batch, 2)), last_action, last_error_rate[:, None]]
-        if self.config.observe == "channel" and (channel := self.supply.peek().attack_channel) is not None:
+        if self.config.observe == "channel":
+            channel = self._coming_symbols().attack_channel
+            assert channel is not None
             mean = channel.reshape(self.batch, self.block, -1).mean(1).numpy(force=True)
             mean = mean * (self.antennas * self.block) ** 0.5
             parts += [squash(mean.real), squash(mean.imag)]

@@ -11,10 +11,12 @@ import tyro
 EVERY_ATTACK = ("nr-ris", "none", "nd-ris", "d-ris-1", "d-ris-2", "jammer", "reciprocal-ris")
 # The id, its keywords, its number of envs, and its share of the steps.
 CRACK_RUNS = (
-    ("CrackMISO-v0", {}, 256, 0.5),
+    ("CrackMISO-v0", {}, 256, 0.35),
+    ("CrackMISOSounding-v0", {}, 256, 0.05),
+    ("CrackMISORoaming-v0", {"channel_data": "munich-corner", "attack": EVERY_ATTACK}, 256, 0.1),
     ("CrackMISORoaming-v0", {"encoding": "cartesian", "attack": EVERY_ATTACK, "pilot_power_dbm": 0}, 256, 0.29),
     ("CrackMISOStructured-v0", {"attack": EVERY_ATTACK, "rate_splitting": True, "ris_disc_radius_m": 10}, 256, 0.2),
-    ("CrackMISORoaming-v0", {"attack": ("nr-ris-heuristic", "d-ris-3")}, 64, 0.01),
+    ("CrackMISORoaming-v0", {"attack": ("nr-ris-heuristic", "nr-ris-optimised", "d-ris-3")}, 64, 0.01),
 )
 ATTACK_RUNS = (
     ("RisAutoencoderAttack-v0", {}, 32, 0.8),

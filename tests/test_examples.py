@@ -53,6 +53,11 @@ def test_custom_attack(example):
     assert table.index("null-steering") < table.index("zf")
 
 
+def test_own_policy(example):
+    printed = example("own_policy.py")
+    assert "true downlink (oracle)" in printed and float(re.findall(r"adds ([\d.]+)", printed)[0]) > 2
+
+
 def test_differentiate_rates(example):
     zf, climbed = map(float, re.findall(r"rate ([\d.]+)", example("differentiate_rates.py")))
     assert climbed > 2 * zf
@@ -72,7 +77,7 @@ def test_notebook(short_training, capsys):
 
 def test_endurance_briefly(capsys):
     endurance.main(20_000, 500)
-    assert capsys.readouterr().out.count("steps in") == 6
+    assert capsys.readouterr().out.count("steps in") == 8
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda p: p.name)
@@ -90,8 +95,5 @@ def test_links_lead_somewhere():
 def test_the_docs_name_every_keyword_and_baseline():
     text = " ".join(page.read_text() for page in PAGES)
     keywords = [field.name for task in TASKS for field in fields(task.config)]
-    assert [
-        name
-        for name in (*keywords, *(policy.name for task in TASKS for policy in task.baselines))
-        if f"`{name}`" not in text
-    ] == []
+    baselines = [policy.name for task in TASKS for policy in task.baselines]
+    assert [name for name in (*keywords, *baselines) if f"`{name}`" not in text] == []

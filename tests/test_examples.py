@@ -43,6 +43,7 @@ def test_sb3_agents(example, algo, env_id):
 @pytest.mark.parametrize("env_id", ["CrackMISOStructured-v0", ATTACK])
 def test_single_file_agents(example, algo, env_id):
     flags = f"--env-id {env_id} --total-timesteps 1100 --num-envs 8 --gamma 0.5 --eval-episodes 2"
+    flags += " --no-bandit" * (algo == "ppo" and env_id != ATTACK)
     assert f"\n{algo} " in example(f"single_file_{algo}.py {flags}")
     (run,) = Path("runs").iterdir()
     assert len(EventAccumulator(str(run)).Reload().Scalars("charts/episodic_return")) >= 6

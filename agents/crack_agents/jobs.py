@@ -24,6 +24,8 @@ from gym_crack.envs.setting import find_spec
 DONE = "job.json"
 # With one thread each, jobs do not fight over cores, and results do not depend on the machine's number of cores.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Loading torch looks like a leak to loky, which would restart the worker and load it again.
+NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 Job: TypeAlias = Callable[[Path], object]
 """Does its work in the folder that it is given, and returns what JSON can hold."""
@@ -52,7 +54,9 @@ def locally(jobs: Mapping[Path, Job], specs: Sequence[EnvSpec], workers: int) ->
     """Each worker is a pool of its own, because a process that dies takes its whole pool's jobs with it."""
 
     def new_worker() -> loky.ProcessPoolExecutor:
-        return loky.ProcessPoolExecutor(1, initializer=leave_with, initargs=(os.getpid(),), env=ONE_THREAD)
+        return loky.ProcessPoolExecutor(
+            1, initializer=leave_with, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTARTS
+        )
 
     waiting, idle = list(reversed(list(jobs))), [new_worker() for _ in range(min(workers, len(jobs)))]
     running: dict[Future, tuple[Path, loky.ProcessPoolExecutor]] = {}

@@ -51,7 +51,7 @@ def test_attacks_and_training_work_in_any_mode(mode):
         train_victim(tiny, recipe, Path("tiny"), progress=False)
         assert torch.equal(torch.get_rng_state(), state)
         assert before == (torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.get_default_dtype())
-        model = CovarianceSearch(env=make_vec_env(ID, 4, victim="tiny"), n_steps=4).learn(16)
+        model = CovarianceSearch(env=make_vec_env(ID, 4, victim="tiny", reward="loss"), n_steps=4, seed=0).learn(16)
     first = model.policy.covariance.clone()
     assert not torch.equal(model.learn(16).policy.covariance, first)
 

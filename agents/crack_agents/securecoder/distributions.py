@@ -59,7 +59,7 @@ class BetaDistribution(Distribution):
     """Independent `2 x - 1` with `x ~ Beta(1 + c m, 1 + c (1 - m))`: mode `m`, concentration `c`."""
 
     def __init__(self, action_dim: int) -> None:
-        super().__init__()
+        # The base class's `__init__` only sets `distribution` to None, which is computed on demand here.
         self.action_dim = action_dim
 
     def proba_distribution_net(self, latent_dim: int) -> nn.Module:
